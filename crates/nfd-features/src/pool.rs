@@ -1,0 +1,161 @@
+//! Sharing: each distinct set is parsed once and stored once.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Weak};
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::json::Entries;
+use crate::packed::{Digest, Packed};
+use crate::{AttributeSet, FeatureMap, FeatureName, Features, FlagSet, InstanceSet};
+
+/// Dead entries are swept once a table has doubled, but not below this size.
+const MIN_SWEEP: usize = 256;
+
+/// Features whose sets are still JSON text. [`Pool::decode`] finishes them.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct RawFeatures<'a> {
+    #[serde(borrow)]
+    flags: Entries<'a, &'a RawValue>,
+    #[serde(borrow)]
+    attributes: Entries<'a, &'a RawValue>,
+    #[serde(borrow)]
+    instances: Entries<'a, &'a RawValue>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    FlagJson(Digest),
+    AttributeJson(Digest),
+    InstanceJson(Digest),
+    Content(Digest),
+}
+
+/// Hands out one shared copy of each distinct set. It keeps no set alive.
+#[derive(Default)]
+pub struct Pool {
+    sets: HashMap<Key, Weak<Packed>>,
+    names: HashSet<FeatureName>,
+    sweep_at: usize,
+}
+
+impl Pool {
+    /// Parses the sets that are not in use already, and shares the others.
+    pub fn decode(&mut self, raw: &RawFeatures<'_>) -> Result<Features, serde_json::Error> {
+        Ok(Features {
+            flags: self.decode_kind(&raw.flags, Key::FlagJson, FlagSet, |set| &set.0)?,
+            attributes: self.decode_kind(
+                &raw.attributes,
+                Key::AttributeJson,
+                AttributeSet,
+                |set| &set.0,
+            )?,
+            instances: self
+                .decode_kind(&raw.instances, Key::InstanceJson, InstanceSet, |set| &set.0)?,
+        })
+    }
+
+    /// Replaces each set with the shared copy of its content.
+    pub fn share(&mut self, features: &mut Features) {
+        let flags = features.flags.values_mut().map(|set| &mut set.0);
+        let attributes = features.attributes.values_mut().map(|set| &mut set.0);
+        let instances = features.instances.values_mut().map(|set| &mut set.0);
+        for packed in flags.chain(attributes).chain(instances) {
+            *packed = self.shared(packed);
+        }
+    }
+
+    /// The shared copy of these attributes.
+    pub fn share_attributes(&mut self, set: &AttributeSet) -> AttributeSet {
+        AttributeSet(self.shared(&set.0))
+    }
+
+    /// The shared copy of these flags.
+    pub fn share_flags(&mut self, set: &FlagSet) -> FlagSet {
+        FlagSet(self.shared(&set.0))
+    }
+
+    fn decode_kind<Set: for<'de> Deserialize<'de>>(
+        &mut self,
+        sets: &Entries<'_, &RawValue>,
+        key: fn(Digest) -> Key,
+        wrap: fn(Arc<Packed>) -> Set,
+        unwrap: fn(&Set) -> &Arc<Packed>,
+    ) -> Result<FeatureMap<Set>, serde_json::Error> {
+        let mut decoded = FeatureMap::new();
+        for (name, json) in &sets.0 {
+            let key = key(Digest::of(json.get().as_bytes()));
+            let packed = match self.live(key) {
+                Some(packed) => packed,
+                None => self.remember(key, unwrap(&serde_json::from_str(json.get())?)),
+            };
+            decoded.insert(self.name(name.as_ref()), wrap(packed));
+        }
+        Ok(decoded)
+    }
+
+    fn shared(&mut self, packed: &Arc<Packed>) -> Arc<Packed> {
+        let key = Key::Content(packed.digest);
+        self.live(key).unwrap_or_else(|| self.remember(key, packed))
+    }
+
+    fn live(&self, key: Key) -> Option<Arc<Packed>> {
+        self.sets.get(&key).and_then(Weak::upgrade)
+    }
+
+    fn remember(&mut self, key: Key, packed: &Arc<Packed>) -> Arc<Packed> {
+        self.sweep_if_due();
+        self.sets.insert(key, Arc::downgrade(packed));
+        packed.clone()
+    }
+
+    fn name(&mut self, name: &str) -> FeatureName {
+        self.names.get(name).cloned().unwrap_or_else(|| {
+            self.sweep_if_due();
+            let name = FeatureName::from(name);
+            self.names.insert(name.clone());
+            name
+        })
+    }
+
+    fn sweep_if_due(&mut self) {
+        if self.sets.len() + self.names.len() >= self.sweep_at {
+            self.sets.retain(|_, set| set.strong_count() > 0);
+            self.names.retain(|name| Arc::strong_count(name) > 1);
+            self.sweep_at = MIN_SWEEP.max(2 * (self.sets.len() + self.names.len()));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decode(pool: &mut Pool, json: &str) -> Features {
+        pool.decode(&serde_json::from_str(json).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn equal_sets_are_stored_once_and_kinds_stay_apart() {
+        let json = r#"{"flags":{"a.b":{"elements":{"k":null}}},"attributes":{"a.b":{"elements":{"k":null}}}}"#;
+        let mut pool = Pool::default();
+        let (first, second) = (decode(&mut pool, json), decode(&mut pool, json));
+
+        assert!(Arc::ptr_eq(&first.attributes["a.b"].0, &second.attributes["a.b"].0));
+        assert_eq!(second, serde_json::from_str(json).unwrap());
+    }
+
+    #[test]
+    fn sets_and_names_go_with_their_last_user() {
+        let mut pool = Pool::default();
+        for turn in 0..10 * MIN_SWEEP {
+            decode(
+                &mut pool,
+                &format!(r#"{{"flags":{{"a.f{turn}":{{"elements":{{"k{turn}":{{}}}}}}}}}}"#),
+            );
+        }
+        assert!(pool.sets.len() + pool.names.len() <= MIN_SWEEP);
+    }
+}
