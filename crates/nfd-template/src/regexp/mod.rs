@@ -1,0 +1,120 @@
+//! Go's regular expressions on the `regex-automata` engines.
+
+mod class;
+mod syntax;
+
+use regex_automata::meta;
+
+const MAX_PATTERN_BYTES: usize = 64 << 10;
+const MAX_COMPILED_BYTES: usize = 1 << 20;
+const MAX_NESTING: u32 = 64;
+const SEARCH_CACHE_BYTES: usize = 128 << 10;
+
+/// A regular expression with the syntax and meaning of Go's `regexp` package.
+#[derive(Debug, Clone)]
+pub struct Regexp {
+    engine: meta::Regex,
+}
+
+/// Why a pattern is not a [`Regexp`].
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RegexpError {
+    /// The pattern is malformed.
+    #[error("{problem}: `{fragment}`")]
+    Syntax {
+        /// What is wrong.
+        problem: &'static str,
+        /// The part of the pattern at fault.
+        fragment: String,
+    },
+    /// The pattern or its compiled form is over the size limit.
+    #[error(
+        "over the regexp size limit of {} KiB as written or {} KiB compiled",
+        MAX_PATTERN_BYTES >> 10,
+        MAX_COMPILED_BYTES >> 10
+    )]
+    TooLarge,
+    /// Groups and repetitions are nested too deeply.
+    #[error("over the regexp nesting limit of {MAX_NESTING}")]
+    TooDeep,
+}
+
+impl Regexp {
+    /// Compiles a pattern.
+    pub fn new(pattern: &str) -> Result<Self, RegexpError> {
+        if pattern.len() > MAX_PATTERN_BYTES {
+            return Err(RegexpError::TooLarge);
+        }
+        let parsed = syntax::parse(pattern)?;
+        let config = meta::Config::new()
+            .nfa_size_limit(Some(MAX_COMPILED_BYTES))
+            .hybrid_cache_capacity(SEARCH_CACHE_BYTES);
+        let engine = meta::Builder::new().configure(config).build_from_hir(&parsed);
+        Ok(Self { engine: engine.or(Err(RegexpError::TooLarge))? })
+    }
+
+    /// Whether the pattern matches anywhere in `text`.
+    pub fn is_match(&self, text: &str) -> bool {
+        self.engine.is_match(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_mean_what_they_mean_in_go() {
+        for (pattern, hit, miss) in [
+            (r"^[\w-.]+$", "a-b.c", "a,b"),
+            (r"^\Qa.b\E+$", "a.bb", "axb"),
+            (r"\Q(", "(", "Q"),
+            (r"^a{,3}$", "a{,3}", "aa"),
+            (r"^a{01}$", "a{01}", "a"),
+            (r"^a{2,3}$", "aaa", "aaaa"),
+            (r"^\d\w\s$", "1a ", "٣é\u{a0}"),
+            (r"\s", "\x0c", "\x0b"),
+            (r"a\b", "aé", "ab"),
+            (r"^[a&&b]$", "&", "c"),
+            (r"^[[a]]$", "a]", "a"),
+            (r"^[]a]$", "]", "b"),
+            (r"^[^]a]$", "\n", "]"),
+            (r"^[[:^alpha:]]$", "é", "e"),
+            (r"^\p{Greek}\PL\p{^Lu}$", "α1a", "α1A"),
+            (r"(?i)^k\W$", "\u{212a}-", "k\u{17f}"),
+            (r"a(?i)b|c", "C", "AB"),
+            (r"((?i)a)b", "Ab", "AB"),
+            (r"(?s:.)(?m:^)b", "\nb", "ab"),
+            (r"a$", "a", "a\n"),
+            (r"\101\x41\x{41}\_\<", "AAA_<", "AAA"),
+            (r"(?P<1>a)(?<1>b)", "ab", "a"),
+            (r"^*a", "ba", "b"),
+        ] {
+            let regexp = Regexp::new(pattern).unwrap();
+            assert!(regexp.is_match(hit) && !regexp.is_match(miss), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn refuses_what_go_refuses() {
+        let patterns = r"( ) [a [] [z-a] [a-\d] [[:foo:]] * a** a++ a{2}{3} a{1001} a{2,1} (a{100}){11}
+            \ \1 \8 \e \Z \C \u0041 \xg \x{110000} \p{Nope} \p{Latn} \p{Alphabetic} (?=a) (?<!a) (?x)a (?i-) (?P<>a) (?P=a)";
+        for pattern in patterns.split_whitespace() {
+            assert!(matches!(Regexp::new(pattern), Err(RegexpError::Syntax { .. })), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn size_and_nesting_are_limited() {
+        let nested = |depth| format!("{}a{}", "(b|c".repeat(depth), ")".repeat(depth));
+        assert!(Regexp::new(&nested(MAX_NESTING as usize)).is_ok());
+        assert_eq!(Regexp::new(&nested(9000)).unwrap_err(), RegexpError::TooDeep);
+        assert_eq!(
+            Regexp::new(&"a*(?i)".replace("*(?i)", &"*(?i)".repeat(999))).unwrap_err(),
+            RegexpError::TooDeep
+        );
+        assert_eq!(Regexp::new(r"\pL{1000}").unwrap_err(), RegexpError::TooLarge);
+        assert_eq!(Regexp::new(&r"\pL".repeat(20_000)).unwrap_err(), RegexpError::TooLarge);
+    }
+}
