@@ -1,0 +1,262 @@
+//! The one way to a host's files, wherever they are.
+
+pub(crate) mod archive;
+mod disk;
+mod links;
+mod tree;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+
+use self::disk::{Disk, Layout};
+pub(crate) use self::tree::{Node, Tree};
+use crate::error::{Error, Result};
+
+/// The worker's default config file, as a path for [`Host`].
+pub const CONFIG_FILE: &str = "/etc/kubernetes/node-feature-discovery/nfd-worker.conf";
+/// The folder of feature files, as a path for [`Host`].
+pub const FEATURES_DIR: &str = "/etc/kubernetes/node-feature-discovery/features.d";
+/// The folder of custom rules, as a path for [`Host`].
+pub const CUSTOM_DIR: &str = "/etc/kubernetes/node-feature-discovery/custom.d";
+
+/// More than any kernel config, or the `/proc/cpuinfo` of any machine.
+pub(crate) const MAX_FILE_BYTES: usize = 16 << 20;
+
+/// The files of a host: this machine, a copy in a folder, or a snapshot. Cheap to clone.
+///
+/// A relative path, such as `sys/block`, is the host's: in a pod it is found under `/host-sys`.
+/// An absolute one, such as `/proc/modules`, is this process's own. In a folder or a snapshot,
+/// both start at its root, and so does the target of an absolute link.
+///
+/// What does not exist is `None`, not an error. No read waits, not even on a FIFO.
+#[derive(Clone, Debug)]
+pub struct Host {
+    files: Arc<Files>,
+    recording: Option<Arc<Mutex<Tree>>>,
+}
+
+#[derive(Debug)]
+enum Files {
+    Disk(Disk),
+    Memory(Tree),
+}
+
+/// What a name in a folder stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A regular file.
+    File,
+    /// A folder.
+    Folder,
+    /// A symbolic link, a device, a FIFO or a socket.
+    Other,
+}
+
+/// A name in a folder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// The name alone.
+    pub name: OsString,
+    /// What it is; links are not followed.
+    pub kind: Kind,
+    pub(crate) inode: u64,
+}
+
+/// Differs when a file was changed or replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    pub(crate) kind: Kind,
+    /// Inode, size and times, in a type that holds them on every architecture.
+    version: (i128, i128, [i128; 4]),
+}
+
+impl Host {
+    /// This machine: through the `/host-*` mounts if there is any, else through `/`.
+    pub fn detect() -> Result<Self> {
+        Self::detect_in(Path::new("/"))
+    }
+
+    fn detect_in(root: &Path) -> Result<Self> {
+        let disk = Disk::detect(root).map_err(|cause| Error::read(root, cause))?;
+        Ok(Self::of(Files::Disk(disk)))
+    }
+
+    /// The host whose root is a folder, or the one in a snapshot.
+    pub fn open(root: impl AsRef<Path>) -> Result<Self> {
+        let root = root.as_ref();
+        let files = if root.is_dir() {
+            Disk::new(root, Layout::Folder).map(Files::Disk)
+        } else {
+            File::open(root).and_then(archive::read).map(Files::Memory)
+        };
+        files.map(Self::of).map_err(|cause| Error::Read { path: root.to_owned(), cause })
+    }
+
+    fn of(files: Files) -> Self {
+        Self { files: Arc::new(files), recording: None }
+    }
+
+    /// Whether this is the running machine, and not a folder or a snapshot.
+    pub fn is_live(&self) -> bool {
+        matches!(&*self.files, Files::Disk(disk) if disk.layout != Layout::Folder)
+    }
+
+    /// Where a path is in this process's file system, to watch it. A snapshot's is nowhere.
+    pub fn real_path(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
+        match &*self.files {
+            Files::Disk(disk) => Some(disk.real_path(path.as_ref())),
+            Files::Memory(_) => None,
+        }
+    }
+
+    /// The entries of a folder, in the byte order of their names.
+    pub fn list(&self, path: impl AsRef<Path>) -> Result<Option<Vec<Entry>>> {
+        let path = path.as_ref();
+        let listed = match &*self.files {
+            Files::Disk(disk) => disk.list(path),
+            Files::Memory(tree) => tree.list(path),
+        };
+        let Some(mut entries) = found(path, listed)? else { return Ok(None) };
+        entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        self.record(|tree| {
+            tree.mention(path, Node::Folder);
+            for entry in entries.iter().filter(|entry| entry.kind != Kind::File) {
+                tree.mention(&path.join(&entry.name), Node::Folder);
+            }
+        });
+        Ok(Some(entries))
+    }
+
+    /// The content of a regular file of at most `limit` bytes. Anything else there is `None`.
+    pub fn read(&self, path: impl AsRef<Path>, limit: usize) -> Result<Option<Vec<u8>>> {
+        let path = path.as_ref();
+        // Merely opening a FIFO or a device may have an effect.
+        if self.stamp(path)?.is_none_or(|stamp| stamp.kind != Kind::File) {
+            return Ok(None);
+        }
+        let read = match &*self.files {
+            Files::Disk(disk) => disk.open(path, OFlag::O_RDONLY).and_then(|file| {
+                let mut bytes = Vec::with_capacity(4096);
+                File::from(file).take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+                Ok(bytes)
+            }),
+            Files::Memory(tree) => tree.read(path).map(<[u8]>::to_vec),
+        };
+        let Some(bytes) = found(path, read)? else { return Ok(None) };
+        if bytes.len() > limit {
+            return Err(Error::TooLarge { path: Path::new("/").join(path), limit });
+        }
+        self.record(|tree| tree.insert(path, Node::File(bytes.clone())));
+        Ok(Some(bytes))
+    }
+
+    /// The value of a sysfs attribute, without the white space around it.
+    pub fn attribute(&self, path: impl AsRef<Path>) -> Result<Option<String>> {
+        let path = path.as_ref();
+        let mut page = [0; 4096];
+        let read = match &*self.files {
+            // One read gives the whole attribute.
+            Files::Disk(disk) => disk
+                .open(path, OFlag::O_RDONLY)
+                .and_then(|file| File::from(file).read(&mut page))
+                .map(|length| &page[..length]),
+            Files::Memory(tree) => tree.read(path),
+        };
+        Ok(found(path, read)?.map(|bytes| {
+            self.record(|tree| tree.insert(path, Node::File(bytes.to_vec())));
+            String::from_utf8_lossy(bytes).trim().to_owned()
+        }))
+    }
+
+    pub(crate) fn number<N: FromStr>(&self, path: impl AsRef<Path>) -> Result<Option<N>> {
+        let parse = |text: String| {
+            text.parse().map_err(|_| Error::malformed(&path, format!("{text:?} is not a number")))
+        };
+        self.attribute(&path)?.map(parse).transpose()
+    }
+
+    pub(crate) fn text(&self, path: impl AsRef<Path>) -> Result<Option<String>> {
+        Ok(self.read(path, MAX_FILE_BYTES)?.map(decode))
+    }
+
+    /// A text file as `reduce` cuts it down. A snapshot gets only that much, so that what is
+    /// private and not needed stays on the machine.
+    pub(crate) fn excerpt(
+        &self,
+        path: &str,
+        reduce: impl FnOnce(&str) -> String,
+    ) -> Result<Option<String>> {
+        Ok(self.text(path)?.map(|text| {
+            let excerpt = reduce(&text);
+            self.record(|tree| tree.insert(Path::new(path), Node::File(excerpt.clone().into())));
+            excerpt
+        }))
+    }
+
+    pub(crate) fn exists(&self, path: impl AsRef<Path>) -> Result<bool> {
+        let Some(stamp) = self.stamp(path.as_ref())? else { return Ok(false) };
+        let node = if stamp.kind == Kind::File { Node::File(Vec::new()) } else { Node::Folder };
+        self.record(|tree| tree.mention(path.as_ref(), node));
+        Ok(true)
+    }
+
+    pub(crate) fn stamp(&self, path: &Path) -> Result<Option<Stamp>> {
+        let stamp = match &*self.files {
+            Files::Disk(disk) => disk.stamp(path),
+            Files::Memory(tree) => tree.stamp(path),
+        };
+        found(path, stamp)
+    }
+
+    /// The last part of where a link points.
+    pub(crate) fn link_name(&self, path: impl AsRef<Path>) -> Result<Option<String>> {
+        let path = path.as_ref();
+        let target = match &*self.files {
+            Files::Disk(disk) => disk.read_link(path),
+            Files::Memory(tree) => tree.read_link(path),
+        };
+        Ok(found(path, target)?.and_then(|target| {
+            self.record(|tree| tree.insert(path, Node::Link(target.clone())));
+            Some(target.file_name()?.to_string_lossy().into_owned())
+        }))
+    }
+
+    /// The same host, and a tree that collects all that is read through it.
+    pub(crate) fn recorded(&self) -> (Self, Arc<Mutex<Tree>>) {
+        let tree = Arc::<Mutex<Tree>>::default();
+        (Self { files: self.files.clone(), recording: Some(tree.clone()) }, tree)
+    }
+
+    pub(crate) fn record(&self, note: impl FnOnce(&mut Tree)) {
+        if let Some(tree) = &self.recording {
+            note(&mut tree.lock().unwrap_or_else(PoisonError::into_inner));
+        }
+    }
+}
+
+/// Text without a byte-order mark; what is not UTF-8 becomes U+FFFD.
+pub(crate) fn decode(bytes: Vec<u8>) -> String {
+    let mut text = String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    text
+}
+
+/// Tells absence from failure. sysfs has several ways to say that a device has just gone, or
+/// that an attribute does not apply to it, as `speed` to a link that is down.
+fn found<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>> {
+    use Errno::{EINVAL, ENODATA, ENODEV, ENOENT, ENOTDIR, ENXIO, EOPNOTSUPP};
+    result.map(Some).or_else(|cause| match cause.raw_os_error().map(Errno::from_raw) {
+        Some(ENOENT | ENOTDIR | ENODEV | ENXIO | EINVAL | ENODATA | EOPNOTSUPP) => Ok(None),
+        _ => Err(Error::read(path, cause)),
+    })
+}
