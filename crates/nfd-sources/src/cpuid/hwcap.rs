@@ -1,0 +1,94 @@
+//! Processors without CPUID, whose abilities the kernel reports in `AT_HWCAP` and `AT_HWCAP2`.
+
+use super::{Arch, Processor, UNKNOWN_VENDOR};
+
+/// The names of one word's bits from bit 0 up, with `-` for a bit that has none.
+type BitNames = &'static str;
+
+const ARM: [BitNames; 2] = [
+    "SWP HALF THUMB 26BIT FASTMUL FPA VFP EDSP \
+     JAVA IWMMXT CRUNCH THUMBEE NEON VFPv3 VFPv3D16 TLS \
+     VFPv4 IDIVA IDIVT VFPD32 LPAE EVTSTRM",
+    "AES PMULL SHA1 SHA2 CRC32",
+];
+
+const ARM64: [BitNames; 2] = [
+    "FP ASIMD EVTSTRM AES PMULL SHA1 SHA2 CRC32 \
+     ATOMICS FPHP ASIMDHP CPUID ASIMDRDM JSCVT FCMA LRCPC \
+     DCPOP SHA3 SM3 SM4 ASIMDDP SHA512 SVE ASIMDFHM \
+     DIT USCAT ILRCPC FLAGM SSBS SB PACA PACG",
+    "DCPODP SVE2 SVEAES SVEPMULL SVEBITPERM SVESHA3 SVESM4 FLAGM2 \
+     FRINT SVEI8MM SVEF32MM SVEF64MM SVEBF16 I8MM BF16 DGH \
+     RNG BTI MTE ECV AFP RPRES MTE3 SME \
+     SMEI16I64 SMEF64F64 SMEI8I32 SMEF16F32 SMEB16F32 SMEF32F32 SMEFA64 WFXT \
+     EBF16 SVEEBF16",
+];
+
+const PPC64LE: [BitNames; 2] = [
+    "PPCLE TRUE_LE - - - - ARCHPMU VSX \
+     ARCH_2_06 POWER6X DFP PA6T ARCH_2_05 IC_SNOOP SMT BOOKE \
+     CELLBE POWER5+ POWER5 POWER4 NOTB EFPDOUBLE EFPFLOAT SPE \
+     UCACHE 4xxMAC MMU FPU ALTIVEC PPC601 PPC64 PPC32",
+    "- - - - - - - - \
+     - - - - - - - - \
+     - MMA ARCH_3_1 HTM-NO-SUSPEND SCV DARN IEEE128 ARCH_3_00 \
+     HTM-NOSC VCRYPTO TAR ISEL EBB DSCR HTM ARCH_2_07",
+];
+
+const S390X: [BitNames; 2] = [
+    "ESAN3 ZARCH STFLE MSA LDISP EIMM DFP EDAT \
+     ETF3EH HIGHGPRS TE VX VXD VXE GS VXE2 \
+     VXP SORT DFLT VXP2 NNPA PCIMIO SIE",
+    "",
+];
+
+/// The implementer codes of Arm's main ID register.
+const IMPLEMENTERS: [(u8, &str); 13] = [
+    (0x41, "ARM"),
+    (0x42, "Broadcom"),
+    (0x43, "Cavium"),
+    (0x44, "DEC"),
+    (0x46, "Fujitsu"),
+    (0x49, "Infineon"),
+    (0x4d, "Motorola"),
+    (0x4e, "NVIDIA"),
+    (0x50, "AMCC"),
+    (0x51, "Qualcomm"),
+    (0x56, "Marvell"),
+    (0x69, "Intel"),
+    (0xc0, "Ampere"),
+];
+
+/// What the kernel reports of a processor that is no x86.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Hwcaps {
+    pub arch: Arch,
+    pub words: [u64; 2],
+    /// arm64's main ID register, and 0 elsewhere.
+    pub midr: u64,
+}
+
+impl Hwcaps {
+    pub(super) fn decode(self) -> Processor {
+        let tables = match self.arch {
+            Arch::Arm => ARM,
+            Arch::Arm64 => ARM64,
+            Arch::Ppc64le => PPC64LE,
+            Arch::S390x => S390X,
+            Arch::X86 | Arch::Other => ["", ""],
+        };
+        let flags = tables.into_iter().zip(self.words).flat_map(|(names, word)| {
+            let bits = names.split_whitespace().enumerate();
+            bits.filter(move |&(bit, name)| word >> bit & 1 == 1 && name != "-")
+        });
+        let [.., implementer, variant_and_architecture, part, revision] = self.midr.to_be_bytes();
+        let vendor = IMPLEMENTERS.iter().find(|(code, _)| *code == implementer);
+        Processor {
+            flags: flags.map(|(_, name)| name).collect(),
+            vendor: vendor.map_or(UNKNOWN_VENDOR, |(_, name)| name),
+            family: variant_and_architecture.into(),
+            model: u16::from_be_bytes([part, revision]).into(),
+            ..Processor::unknown(self.arch)
+        }
+    }
+}

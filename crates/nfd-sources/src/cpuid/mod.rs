@@ -1,0 +1,84 @@
+//! What the processor says about itself: CPUID on x86, the kernel's hwcap words elsewhere.
+//!
+//! Decoding is a pure function of those registers, so every architecture is tested on any
+//! machine, and a recording decodes as the processor did.
+
+mod hwcap;
+mod live;
+mod recording;
+mod x86;
+mod x86_flags;
+
+use nfd_features::FlagSet;
+
+pub(crate) use live::dump;
+pub(crate) use recording::DumpError;
+
+/// A processor architecture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arch {
+    X86,
+    Arm,
+    Arm64,
+    Ppc64le,
+    S390x,
+    Other,
+}
+
+/// The facts that a processor's own registers give.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Processor {
+    pub arch: Arch,
+    pub flags: FlagSet,
+    pub avx10_version: Option<u8>,
+    pub vendor: &'static str,
+    pub family: u32,
+    pub model: u32,
+    /// `none` on bare metal.
+    pub hypervisor: String,
+    /// The Resource Director capabilities, by attribute name.
+    pub rdt: Vec<&'static str>,
+    /// The size of all SGX enclave page caches together.
+    pub sgx_epc_bytes: u64,
+    /// The nominal base frequency, or 0 if the processor does not tell.
+    pub base_mhz: u32,
+}
+
+const UNKNOWN_VENDOR: &str = "VendorUnknown";
+
+impl Processor {
+    /// Asks the processor that runs this program.
+    pub(crate) fn live() -> Self {
+        live::record().decode()
+    }
+
+    /// Decodes the output of `cpuid -r -1`, or of [`dump`].
+    pub(crate) fn replay(text: &str) -> Result<Self, DumpError> {
+        Ok(text.parse::<recording::Recording>()?.decode())
+    }
+
+    fn unknown(arch: Arch) -> Self {
+        Self {
+            arch,
+            flags: FlagSet::default(),
+            avx10_version: None,
+            vendor: UNKNOWN_VENDOR,
+            family: 0,
+            model: 0,
+            hypervisor: "none".into(),
+            rdt: Vec::new(),
+            sgx_epc_bytes: 0,
+            base_mhz: 0,
+        }
+    }
+}
+
+/// Replaces each run of characters that a label value cannot hold with one `_`.
+pub(crate) fn label_safe(text: &str) -> String {
+    let allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
+    let runs = text.as_bytes().chunk_by(|a, b| !allowed(a) && !allowed(b));
+    runs.map(|run| if allowed(&run[0]) { char::from(run[0]) } else { '_' }).collect()
+}
+
+#[cfg(test)]
+mod tests;
