@@ -1,0 +1,10 @@
+//! Notices that a host may have changed.
+//!
+//! Each kind is a non-blocking file descriptor: wait until it is readable, with any runtime or
+//! none, then `drain` it.
+
+mod folders;
+mod uevents;
+
+pub use folders::{FolderChange, FolderWatch};
+pub use uevents::Uevents;
