@@ -1,0 +1,6 @@
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, list, patch]
+- apiGroups: [""]
+  resources: [nodes/status]
+  verbs: [patch]

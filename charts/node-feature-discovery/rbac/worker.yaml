@@ -1,0 +1,6 @@
+- apiGroups: [nfd.k8s-sigs.io]
+  resources: [nodefeatures]
+  verbs: [create, get, update, delete] # a change of owners counts as a delete
+- apiGroups: [""]
+  resources: [pods] # to find its DaemonSet
+  verbs: [get]

@@ -1,0 +1,86 @@
+//! The outside programs that tests need, and how to get each.
+//!
+//! A tool is taken from `KUBEBUILDER_ASSETS` or `PATH`, else from our cache. Failing that its
+//! pinned version is installed into the cache: from conda-forge if micromamba, mamba or conda is
+//! there, otherwise from the project's own release, checked against its published checksum.
+//! The cache is `NFD_TOOLS`, or `nfd/tools` in the user's cache folder.
+
+mod install;
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+/// A program, and where its pinned version comes from.
+#[derive(Debug)]
+pub struct Tool {
+    /// The name of its executable.
+    pub name: &'static str,
+    /// Its conda-forge package, as `name=version`.
+    conda: &'static str,
+    /// Its official download: the executable, or a `.tar.gz` that has it somewhere.
+    /// `{name}` is the tool's name, and `{arch}` the processor as Go calls it.
+    url: &'static str,
+    /// The SHA-256 checksums published for it. `{url}` is the download, `{dir}` its folder.
+    checksums: &'static str,
+}
+
+const fn kubernetes(name: &'static str, conda: &'static str) -> Tool {
+    let url = "https://dl.k8s.io/release/v1.34.3/bin/linux/{arch}/{name}";
+    Tool { name, conda, url, checksums: "{url}.sha256" }
+}
+
+const KUBERNETES_SERVER: &str = "kubernetes-server=1.34.3";
+
+/// The API server's store.
+pub const ETCD: Tool = Tool {
+    name: "etcd",
+    conda: "etcd=3.4.16",
+    url: "https://github.com/etcd-io/etcd/releases/download/v3.5.21/etcd-v3.5.21-linux-{arch}.tar.gz",
+    checksums: "{dir}/SHA256SUMS",
+};
+/// The API server.
+pub const KUBE_APISERVER: Tool = kubernetes("kube-apiserver", KUBERNETES_SERVER);
+/// Turns workloads into pods.
+pub const KUBE_CONTROLLER_MANAGER: Tool = kubernetes("kube-controller-manager", KUBERNETES_SERVER);
+/// Puts pods on nodes.
+pub const KUBE_SCHEDULER: Tool = kubernetes("kube-scheduler", KUBERNETES_SERVER);
+/// The command line client.
+pub const KUBECTL: Tool = kubernetes("kubectl", "kubernetes-client=1.34.3");
+/// Renders and installs the chart.
+pub const HELM: Tool = Tool {
+    name: "helm",
+    conda: "kubernetes-helm=4.2.0",
+    url: "https://get.helm.sh/helm-v4.2.0-linux-{arch}.tar.gz",
+    checksums: "{url}.sha256sum",
+};
+
+impl Tool {
+    /// The path of the executable, which is installed first if it is nowhere to be found.
+    pub fn path(&self) -> Result<PathBuf> {
+        let given =
+            env::var_os("KUBEBUILDER_ASSETS").map(|assets| PathBuf::from(assets).join(self.name));
+        if let Some(path) = given.filter(|path| path.is_file()).or_else(|| on_path(self.name)) {
+            return Ok(std::path::absolute(path)?);
+        }
+        let conda = ["micromamba", "mamba", "conda"].into_iter().find_map(on_path);
+        install::cached(self, &cache()?, conda.as_deref()).with_context(|| {
+            let name = self.name;
+            format!("cannot get {name}; put it on PATH, or in the folder KUBEBUILDER_ASSETS names")
+        })
+    }
+}
+
+/// Looks for a program as a shell does.
+pub fn on_path(name: &str) -> Option<PathBuf> {
+    let folders = env::var_os("PATH")?;
+    env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
+fn cache() -> Result<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let of_user = variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    let folder = variable("NFD_TOOLS").or_else(|| Some(of_user?.join("nfd/tools")));
+    Ok(std::path::absolute(folder.context("there is no home folder; set NFD_TOOLS")?)?)
+}

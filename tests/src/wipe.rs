@@ -1,0 +1,75 @@
+//! Removing what a test left behind. Users and their roles stay: no name is used twice.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use crate::wait::poll;
+use crate::{Api, CRDS, ControlPlane, NAMESPACE, NFD, PATIENCE, items, text};
+
+/// The kinds that tests create, as API root and resource.
+const KINDS: &[(&str, &str)] = &[
+    ("/apis/admissionregistration.k8s.io/v1", "validatingadmissionpolicybindings"),
+    ("/apis/admissionregistration.k8s.io/v1", "validatingadmissionpolicies"),
+    (NFD, "nodefeatures"),
+    (NFD, "nodefeaturerules"),
+    (NFD, "nodefeaturegroups"),
+    ("/apis/coordination.k8s.io/v1", "leases"),
+    ("/apis/apps/v1", "daemonsets"),
+    ("/api/v1", "pods"),
+    ("/api/v1", "nodes"),
+    ("/api/v1", "configmaps"),
+    ("/api/v1", "events"),
+];
+
+const MERGE: &str = "application/merge-patch+json";
+
+/// Brings `plane` back to its first state, in which its CRDs were `crds`.
+pub(crate) fn wipe(plane: &ControlPlane, crds: &[Value]) -> Result<()> {
+    for (root, resource) in KINDS {
+        for object in list(plane, &format!("{root}/{resource}"))? {
+            let path = match text(&object["metadata"]["namespace"]) {
+                "kube-system" => continue,
+                "" => format!("{root}/{resource}"),
+                namespace => format!("{root}/namespaces/{namespace}/{resource}"),
+            };
+            let path = format!("{path}/{}", text(&object["metadata"]["name"]));
+            if object["metadata"]["finalizers"].is_array() {
+                plane.call("PATCH", &path, MERGE, r#"{"metadata":{"finalizers":null}}"#)?;
+            }
+            plane.send("DELETE", &format!("{path}?gracePeriodSeconds=0"), "", "")?;
+        }
+    }
+    wipe_namespaces(plane)?;
+    if crd_versions(plane)? != crds {
+        plane.call("DELETE", CRDS, "", "")?;
+        poll(PATIENCE, || list(plane, CRDS).ok().filter(Vec::is_empty)).context("CRDs remain")?;
+        plane.install_crds()?;
+    }
+    Ok(())
+}
+
+fn wipe_namespaces(api: &Api) -> Result<()> {
+    for namespace in list(api, "/api/v1/namespaces")? {
+        let name = text(&namespace["metadata"]["name"]);
+        let path = format!("/api/v1/namespaces/{name}");
+        if name == NAMESPACE {
+            api.call("PATCH", &path, MERGE, r#"{"metadata":{"labels":null}}"#)?;
+        } else if name != "default" && !name.starts_with("kube-") {
+            api.send("DELETE", &path, "", "")?;
+            // No controller runs that would finish the deletion.
+            let finished = json!({"metadata": {"name": name}, "spec": {"finalizers": []}});
+            api.call("PUT", &format!("{path}/finalize"), "", &finished.to_string())?;
+        }
+    }
+    Ok(())
+}
+
+/// What changes when a CRD is added, edited, replaced or deleted.
+pub(crate) fn crd_versions(api: &Api) -> Result<Vec<Value>> {
+    let version = |crd: &Value| json!([crd["metadata"]["uid"], crd["metadata"]["generation"]]);
+    Ok(list(api, CRDS)?.iter().map(version).collect())
+}
+
+fn list(api: &Api, path: &str) -> Result<Vec<Value>> {
+    Ok(items(&api.try_get(path)?.unwrap_or_default()["items"]).to_vec())
+}

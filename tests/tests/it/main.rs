@@ -1,0 +1,4 @@
+//! Scenarios that run on a real API server. They are one executable so that they share it.
+#![allow(clippy::unwrap_used)]
+
+mod harness;
