@@ -161,6 +161,7 @@ fn plain_agent() -> Agent {
 }
 
 fn agent(roots: RootCerts) -> Agent {
+    #[allow(deprecated, reason = "for its lack of post-quantum keys, which loopback does not need")]
     let crypto = Arc::new(rustls::crypto::ring::default_provider());
     let tls = TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(crypto);
     Agent::config_builder()

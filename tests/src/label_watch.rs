@@ -32,7 +32,7 @@ impl Api {
         let mut resume_at = Some(must(list(&api, &weak)));
         std::thread::spawn(move || {
             while weak.strong_count() > 0 {
-                match follow(&api, &weak, resume_at.clone()) {
+                match follow(&api, &weak, resume_at) {
                     Ok(next) => resume_at = next,
                     Err(_) => std::thread::sleep(Duration::from_millis(100)),
                 }
