@@ -1,0 +1,160 @@
+//! The entry point: a runtime, logs and signals around a daemon's work.
+
+use std::net::IpAddr;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::CommandFactory;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use serde::de::DeserializeOwned;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::Loader;
+use crate::flags::VERSION;
+use crate::http::{self, Pages};
+use crate::logs::Logs;
+use crate::{CommonFlags, Failure, process};
+
+/// How long work may go on after a signal: less than a pod's default grace period.
+const SHUTDOWN_TIME: Duration = Duration::from_secs(20);
+
+/// What [`run`] offers a daemon while it sets itself up.
+pub struct Daemon {
+    metric_prefix: String,
+    bind_address: Option<IpAddr>,
+    port: u16,
+    logs: Logs,
+    registry: Registry,
+    readiness: watch::Sender<bool>,
+    shutdown: CancellationToken,
+}
+
+/// Runs `work` on a runtime of one thread, for the program whose flags are `F`.
+///
+/// SIGTERM and SIGINT cancel [`Daemon::shutdown`]. Work that is still running 20 seconds later, or
+/// at a second signal, is dropped. An error is logged and gives exit code 1.
+pub fn run<F: CommandFactory>(
+    flags: &CommonFlags,
+    work: impl AsyncFnOnce(Daemon) -> Result<(), Failure>,
+) -> ExitCode {
+    let name = F::command().get_name().to_owned();
+    let mut daemon = Daemon {
+        metric_prefix: name.replace('-', "_"),
+        bind_address: flags.bind_address,
+        port: flags.port,
+        logs: Logs::start(flags.log_format, flags.v),
+        registry: Registry::default(),
+        readiness: watch::Sender::new(false),
+        shutdown: CancellationToken::new(),
+    };
+    process::register(&mut daemon.registry, &daemon.metric_prefix);
+    tracing::info!("{name} {VERSION}");
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let outcome = runtime.map_err(Failure::from).and_then(|runtime| {
+        let outcome = runtime.block_on(until_stopped(daemon, work));
+        // A thread that hangs in a read must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn until_stopped(
+    daemon: Daemon,
+    work: impl AsyncFnOnce(Daemon) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let (shutdown, readiness) = (daemon.shutdown(), daemon.readiness());
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut next_signal = async || {
+        tokio::select! {
+            _ = terminate.recv() => "SIGTERM",
+            _ = interrupt.recv() => "SIGINT",
+        }
+    };
+    let stop = async {
+        let signal = next_signal().await;
+        tracing::info!("stopping on {signal}");
+        readiness.send_replace(false);
+        shutdown.cancel();
+        let _ = tokio::time::timeout(SHUTDOWN_TIME, next_signal()).await;
+    };
+    tokio::select! {
+        outcome = work(daemon) => outcome,
+        () = stop => Err("stopped before the work in hand was finished".into()),
+    }
+}
+
+impl Daemon {
+    /// Reads the file at `path` with `options` over it, and again whenever the file changes.
+    ///
+    /// `finish` applies flags and checks to each reading. An error in the first is returned; a later
+    /// one is logged and leaves the config as it was. A missing file reads as an empty one.
+    pub fn config<Written, Config>(
+        &mut self,
+        path: impl AsRef<Path>,
+        options: &str,
+        finish: impl Fn(Written) -> Result<Config, Failure> + Send + 'static,
+    ) -> Result<watch::Receiver<Arc<Config>>, Failure>
+    where
+        Written: DeserializeOwned + 'static,
+        Config: Send + Sync + 'static,
+    {
+        let in_use = Gauge::default();
+        self.registry.register(
+            format!("{}_config_last_reload_successful", self.metric_prefix),
+            "0 while the config file is refused and an earlier one is in use",
+            in_use.clone(),
+        );
+        Loader::start(path.as_ref(), options, finish, self.logs.clone(), in_use)
+    }
+
+    /// What `/metrics` shows. It adds no prefix to names.
+    pub fn registry(&mut self) -> &mut Registry {
+        &mut self.registry
+    }
+
+    /// What `/readyz` shows. It starts as `false`.
+    pub fn readiness(&self) -> watch::Sender<bool> {
+        self.readiness.clone()
+    }
+
+    /// Cancelled on SIGTERM or SIGINT.
+    pub fn shutdown(&self) -> CancellationToken {
+        self.shutdown.clone()
+    }
+
+    /// Listens on a further port, and waits while it is taken. Log lines name the `purpose`.
+    pub fn listen(
+        &self,
+        port: u16,
+        purpose: &'static str,
+    ) -> impl Future<Output = TcpListener> + use<> {
+        http::listen(self.bind_address, port, purpose)
+    }
+
+    /// Ends the setup, and serves health and metrics on `-port` in the background.
+    pub fn serve(self) {
+        let port = self.port;
+        self.serve_on(port);
+    }
+
+    /// [`serve`](Self::serve) on another port.
+    pub fn serve_on(self, port: u16) {
+        let listener = self.listen(port, "health and metrics");
+        let pages = Pages { registry: self.registry, ready: self.readiness.subscribe() };
+        tokio::spawn(async move { pages.serve(listener.await).await });
+    }
+}

@@ -1,0 +1,55 @@
+//! What every NFD daemon shares: Go-style flags, config reload, logs, health, metrics and signals.
+//!
+//! ```no_run
+//! use nfd_daemon::CommonFlags;
+//!
+//! /// Greets until it is stopped.
+//! #[derive(clap::Parser)]
+//! #[command(name = "nfd-greeter")]
+//! struct Flags {
+//!     /// Whom to greet, whatever the config says.
+//!     #[arg(long)]
+//!     name: Option<String>,
+//!     #[command(flatten)]
+//!     common: CommonFlags,
+//! }
+//!
+//! #[derive(serde::Deserialize, Default)]
+//! #[serde(default)]
+//! struct Config {
+//!     name: String,
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     let Flags { name, common } = nfd_daemon::parse_flags();
+//!     nfd_daemon::run::<Flags>(&common, async |mut daemon| {
+//!         let choose = move |config: Config| Ok(name.clone().unwrap_or(config.name));
+//!         let mut name = daemon.config("/etc/greeter.conf", "", choose)?;
+//!         let shutdown = daemon.shutdown();
+//!         daemon.readiness().send_replace(true);
+//!         daemon.serve();
+//!         while let Some(Ok(())) = shutdown.run_until_cancelled(name.changed()).await {
+//!             tracing::info!("hello, {}", *name.borrow());
+//!         }
+//!         Ok(())
+//!     })
+//! }
+//! ```
+
+mod common;
+mod config;
+mod daemon;
+mod environment;
+mod file_watch;
+mod flags;
+mod http;
+mod logs;
+mod process;
+
+pub use common::{CommonFlags, Gates};
+pub use daemon::{Daemon, run};
+pub use environment::{MissingVariable, namespace, node_name};
+pub use flags::{List, parse_flags};
+
+/// Whatever ends a daemon or refuses a config. It is shown as one line.
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
