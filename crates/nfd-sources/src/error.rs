@@ -40,6 +40,10 @@ impl Error {
         Self::Read { path: Path::new("/").join(path), cause }
     }
 
+    pub(crate) fn too_large(path: &Path, limit: usize) -> Self {
+        Self::TooLarge { path: Path::new("/").join(path), limit }
+    }
+
     pub(crate) fn malformed(path: impl AsRef<Path>, problem: impl ToString) -> Self {
         Self::Malformed { path: Path::new("/").join(path), problem: problem.to_string() }
     }

@@ -151,7 +151,7 @@ impl Host {
         };
         let Some(bytes) = found(path, read)? else { return Ok(None) };
         if bytes.len() > limit {
-            return Err(Error::TooLarge { path: Path::new("/").join(path), limit });
+            return Err(Error::too_large(path, limit));
         }
         self.record(|tree| tree.insert(path, Node::File(bytes.clone())));
         Ok(Some(bytes))
@@ -207,6 +207,12 @@ impl Host {
         Ok(true)
     }
 
+    /// Whether a name that was just listed is gone from its folder.
+    pub(crate) fn has_vanished(&self, path: &Path) -> bool {
+        let Files::Disk(disk) = &*self.files else { return false };
+        matches!(found(path, disk.open(path, OFlag::O_PATH | OFlag::O_NOFOLLOW)), Ok(None))
+    }
+
     pub(crate) fn stamp(&self, path: &Path) -> Result<Option<Stamp>> {
         let stamp = match &*self.files {
             Files::Disk(disk) => disk.stamp(path),
@@ -228,12 +234,12 @@ impl Host {
         }))
     }
 
-    /// The same host, and a tree that collects all that is read through it.
-    pub(crate) fn recorded(&self) -> (Self, Arc<Mutex<Tree>>) {
-        let tree = Arc::<Mutex<Tree>>::default();
-        (Self { files: self.files.clone(), recording: Some(tree.clone()) }, tree)
+    /// The same host, with a tree that collects all that is read through it.
+    pub(crate) fn recorded(&self) -> Self {
+        Self { files: self.files.clone(), recording: Some(Arc::default()) }
     }
 
+    /// Runs only while a snapshot is being taken.
     pub(crate) fn record(&self, note: impl FnOnce(&mut Tree)) {
         if let Some(tree) = &self.recording {
             note(&mut tree.lock().unwrap_or_else(PoisonError::into_inner));
@@ -252,11 +258,12 @@ pub(crate) fn decode(bytes: Vec<u8>) -> String {
 }
 
 /// Tells absence from failure. sysfs has several ways to say that a device has just gone, or
-/// that an attribute does not apply to it, as `speed` to a link that is down.
+/// that an attribute does not apply to it, as `speed` to a link that is down (`EINVAL`) or a
+/// governor to offline CPUs (`EBUSY`).
 fn found<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>> {
-    use Errno::{EINVAL, ENODATA, ENODEV, ENOENT, ENOTDIR, ENXIO, EOPNOTSUPP};
+    use Errno::{EBUSY, EINVAL, ENODATA, ENODEV, ENOENT, ENOTDIR, ENXIO, EOPNOTSUPP};
     result.map(Some).or_else(|cause| match cause.raw_os_error().map(Errno::from_raw) {
-        Some(ENOENT | ENOTDIR | ENODEV | ENXIO | EINVAL | ENODATA | EOPNOTSUPP) => Ok(None),
+        Some(ENOENT | ENOTDIR | ENODEV | ENXIO | EINVAL | EBUSY | ENODATA | EOPNOTSUPP) => Ok(None),
         _ => Err(Error::read(path, cause)),
     })
 }

@@ -1,0 +1,186 @@
+//! What a source is, and how one run of it keeps the last good answer of what fails.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use nfd_features::{AttributeSet, Attributes, FeatureMap, Features, FlagSet, InstanceSet};
+
+use crate::error::{Error, Result};
+use crate::{Config, Expiry, Host};
+
+/// Label values by name.
+pub type Labels = BTreeMap<String, String>;
+
+pub(crate) trait Source: Send {
+    /// Reads the host.
+    fn discover(&mut self, scan: &mut Scan<'_>);
+
+    /// Takes note of what the source gave before a restart, if [`Scan::previous`] is not enough.
+    fn seed(&mut self, _published: &Features) {}
+
+    /// The labels that follow from the source's features, without their prefix.
+    fn labels(&self, config: &Config, features: &Features) -> Labels;
+}
+
+/// What went wrong in one run of a source.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// What could not be read, and so kept its last good answer.
+    pub errors: Vec<Error>,
+    /// What was read, but is partly wrong.
+    pub warnings: Vec<Error>,
+}
+
+/// One run of one source.
+pub(crate) struct Scan<'a> {
+    pub(crate) host: &'a Host,
+    pub(crate) config: &'a Config,
+    pub(crate) previous: &'a Features,
+    /// The feature files that are being written.
+    pub(crate) unfinished: &'a BTreeSet<OsString>,
+    pub(crate) features: Features,
+    pub(crate) report: RefCell<Report>,
+    /// The features that could not be read and have no earlier answer.
+    pub(crate) unknown: Vec<&'static str>,
+    pub(crate) expiry: Expiry,
+}
+
+impl<'a> Scan<'a> {
+    pub(crate) fn new(
+        host: &'a Host,
+        config: &'a Config,
+        previous: &'a Features,
+        unfinished: &'a BTreeSet<OsString>,
+    ) -> Self {
+        let (features, report, unknown, expiry) = Default::default();
+        Self { host, config, previous, unfinished, features, report, unknown, expiry }
+    }
+
+    /// Sets a feature, leaves it out if the host lacks it, or keeps what it was if it failed.
+    pub(crate) fn set<S: Set>(&mut self, name: &'static str, found: Result<Option<S>>) {
+        match found {
+            Ok(Some(set)) => _ = S::of_mut(&mut self.features).insert(name.into(), set),
+            Ok(None) => {}
+            Err(error) => {
+                self.fail(error);
+                self.keep::<S>(name);
+            }
+        }
+    }
+
+    /// Keeps what a feature was, because it cannot be read now.
+    pub(crate) fn keep<S: Set>(&mut self, name: &'static str) {
+        match S::of(self.previous).get(name) {
+            Some(previous) => self.set(name, Ok(Some(previous.clone()))),
+            None => self.unknown.push(name),
+        }
+    }
+
+    pub(crate) fn fail(&self, error: Error) {
+        self.report.borrow_mut().errors.push(error);
+    }
+
+    pub(crate) fn failures(&self) -> usize {
+        self.report.borrow().errors.len()
+    }
+
+    pub(crate) fn warn(&self, warning: Error) {
+        self.report.borrow_mut().warnings.push(warning);
+    }
+
+    /// Starts the attributes of a feature.
+    pub(crate) fn record(&self, feature: &'static str) -> Record<'_> {
+        Record { scan: self, feature, is_instance: false, pairs: Vec::new() }
+    }
+
+    /// Starts the instance of a feature that the attribute `key` identifies.
+    pub(crate) fn instance(&self, feature: &'static str, key: &str, id: &OsStr) -> Record<'_> {
+        let pairs = vec![(key.to_owned(), id.to_string_lossy().into_owned())];
+        Record { scan: self, feature, is_instance: true, pairs }
+    }
+}
+
+/// Attributes in the making. Each that fails to read keeps its previous value.
+pub(crate) struct Record<'a> {
+    scan: &'a Scan<'a>,
+    feature: &'static str,
+    is_instance: bool,
+    pairs: Vec<(String, String)>,
+}
+
+impl Record<'_> {
+    pub(crate) fn put(&mut self, name: &str, value: impl ToString) {
+        self.pairs.push((name.to_owned(), value.to_string()));
+    }
+
+    pub(crate) fn set(&mut self, name: &str, found: Result<Option<impl Into<String>>>) {
+        let value = found.map(|value| value.map(Into::into)).unwrap_or_else(|error| {
+            self.scan.fail(error);
+            self.previous()?.get(name).map(str::to_owned)
+        });
+        self.pairs.extend(value.map(|value| (name.to_owned(), value)));
+    }
+
+    /// Sets an attribute that is either `true` or missing.
+    pub(crate) fn set_if(&mut self, name: &str, found: Result<bool>) {
+        self.set(name, found.map(|is_so| is_so.then_some("true")));
+    }
+
+    /// Sets each name to the sysfs attribute of that name in a folder.
+    pub(crate) fn read(&mut self, folder: &Path, names: &[&str]) {
+        for name in names {
+            self.set(name, self.scan.host.attribute(folder.join(name)));
+        }
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.pairs.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    pub(crate) fn finish(self) -> AttributeSet {
+        self.into_iter().collect()
+    }
+
+    fn previous(&self) -> Option<Attributes<'_>> {
+        let previous = self.scan.previous.get(self.feature);
+        if !self.is_instance {
+            return previous.attributes.map(AttributeSet::view);
+        }
+        let (key, id) = self.pairs.first()?;
+        previous.instances?.iter().find(|instance| instance.get(key) == Some(id))
+    }
+}
+
+impl IntoIterator for Record<'_> {
+    type Item = (String, String);
+    type IntoIter = std::vec::IntoIter<Self::Item>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.pairs.into_iter()
+    }
+}
+
+/// One of the three kinds of set.
+pub(crate) trait Set: Clone {
+    fn of(features: &Features) -> &FeatureMap<Self>;
+    fn of_mut(features: &mut Features) -> &mut FeatureMap<Self>;
+}
+
+macro_rules! sets {
+    ($($set:ty => $kind:ident),*) => {$(
+        impl Set for $set {
+            fn of(features: &Features) -> &FeatureMap<Self> {
+                &features.$kind
+            }
+
+            fn of_mut(features: &mut Features) -> &mut FeatureMap<Self> {
+                &mut features.$kind
+            }
+        }
+    )*};
+}
+
+sets!(FlagSet => flags, AttributeSet => attributes, InstanceSet => instances);

@@ -1,0 +1,121 @@
+//! The kernel's version, config, modules and boot parameters.
+
+mod cmdline;
+mod kconfig;
+mod modules;
+
+use std::path::{Path, PathBuf};
+
+use nfd_features::{AttributeSet, Features, FlagSet};
+
+use self::kconfig::Kconfig;
+use super::{attribute, attributes, split_digits, true_labels};
+use crate::error::Result;
+use crate::host::Stamp;
+use crate::scan::{Scan, Source};
+use crate::{Config, Host, Labels};
+
+const CONFIG: &str = "kernel.config";
+const SELINUX: &str = "kernel.selinux";
+const VERSION: &str = "kernel.version";
+
+#[derive(Default)]
+pub(crate) struct Kernel {
+    /// As `uname -r` prints it. It is kept when it fails to read, since it names other files.
+    release: Option<String>,
+    kconfig: Parsed<Kconfig>,
+    built_in: Parsed<FlagSet>,
+}
+
+impl Source for Kernel {
+    fn discover(&mut self, scan: &mut Scan<'_>) {
+        let host = scan.host;
+        let release = host.attribute("/proc/sys/kernel/osrelease");
+        let release = release.inspect(|release| self.release.clone_from(release));
+        let release_is_unknown = release.is_err() && self.release.is_none();
+        scan.set(VERSION, release.map(|release| release.as_deref().map(version)));
+        scan.set("kernel.cmdline", cmdline::read(host, &scan.config.kernel.cmdline_opts));
+        scan.set("kernel.kvm", host.exists("sys/devices/virtual/misc/kvm").map(enabled));
+        scan.set(SELINUX, selinux(host));
+        scan.set(modules::LOADED, modules::loaded(host));
+        if release_is_unknown {
+            scan.keep::<AttributeSet>(CONFIG);
+            scan.keep::<FlagSet>(modules::ENABLED);
+            return;
+        }
+        let release = self.release.as_deref();
+        scan.set(CONFIG, kconfig::find(scan, release, &mut self.kconfig));
+        scan.set(modules::ENABLED, modules::enabled(scan, release, &mut self.built_in));
+    }
+
+    fn labels(&self, config: &Config, features: &Features) -> Labels {
+        let enforcing = attribute(features, SELINUX, "enabled") == Some("true");
+        let mut labels = true_labels([("selinux.enabled", enforcing)]);
+        for (name, value) in attributes(features, VERSION) {
+            labels.insert(format!("version.{name}"), value.to_owned());
+        }
+        for option in &config.kernel.config_opts {
+            let Some(value) = attribute(features, CONFIG, option) else { continue };
+            let is_text = self.kconfig.last().is_some_and(|config| config.is_quoted(option));
+            let value = if matches!(value, "y" | "m") && !is_text { "true" } else { value };
+            labels.insert(format!("config.{option}"), value.to_owned());
+        }
+        labels
+    }
+}
+
+fn enabled(is_so: bool) -> Option<AttributeSet> {
+    Some(AttributeSet::from_iter([("enabled", is_so.to_string())]))
+}
+
+fn selinux(host: &Host) -> Result<Option<AttributeSet>> {
+    if !host.exists("sys/fs")? {
+        return Ok(None);
+    }
+    Ok(enabled(host.attribute("sys/fs/selinux/enforce")?.is_some_and(|on| on.starts_with('1'))))
+}
+
+/// `full` is fit to be a label's value. A number that the release lacks is empty.
+fn version(release: &str) -> AttributeSet {
+    let full = release.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "_");
+    let full = full.trim_matches(['-', '_', '.']);
+    let mut parts = vec![("full", full)];
+    if full.starts_with(|c: char| c.is_ascii_digit()) {
+        let mut rest = full;
+        for name in ["major", "minor", "revision"] {
+            let (number, after) = split_digits(rest);
+            parts.push((name, number));
+            rest = after.strip_prefix('.').filter(|_| !number.is_empty()).unwrap_or_default();
+        }
+    }
+    parts.into_iter().collect()
+}
+
+/// What a large file held, so that it is not read again until it changes.
+struct Parsed<T>(Option<(PathBuf, Stamp, T)>);
+
+impl<T> Default for Parsed<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> Parsed<T> {
+    fn get(
+        &mut self,
+        host: &Host,
+        path: &Path,
+        read: impl FnOnce() -> Result<Option<T>>,
+    ) -> Result<Option<&T>> {
+        let Some(stamp) = host.stamp(path)? else { return Ok(None) };
+        if self.0.as_ref().is_none_or(|(old, stamped, _)| old != path || *stamped != stamp) {
+            let Some(value) = read()? else { return Ok(None) };
+            self.0 = Some((path.to_owned(), stamp, value));
+        }
+        Ok(self.last())
+    }
+
+    fn last(&self) -> Option<&T> {
+        self.0.as_ref().map(|(_, _, value)| value)
+    }
+}

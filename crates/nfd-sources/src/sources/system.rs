@@ -1,0 +1,93 @@
+//! The operating system, the machine's make, and the node's name.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use nfd_features::{AttributeSet, Features};
+
+use super::{attribute, split_digits};
+use crate::host::Node;
+use crate::scan::{Scan, Source};
+use crate::{Config, Labels};
+
+const DMI: &str = "system.dmiid";
+const OS_RELEASE: &str = "system.osrelease";
+
+/// Where a snapshot keeps the name of its node.
+const NODE_NAME_FILE: &str = "nfd-node-name";
+
+pub(crate) const DMI_FIELDS: [&str; 16] = [
+    "bios_date",
+    "bios_vendor",
+    "bios_version",
+    "board_asset_tag",
+    "board_name",
+    "board_vendor",
+    "board_version",
+    "chassis_asset_tag",
+    "chassis_type",
+    "chassis_vendor",
+    "chassis_version",
+    "product_family",
+    "product_name",
+    "product_sku",
+    "product_version",
+    "sys_vendor",
+];
+
+pub(crate) struct System {
+    pub(crate) node_name: String,
+}
+
+impl Source for System {
+    fn discover(&mut self, scan: &mut Scan<'_>) {
+        let mut name = scan.record("system.name");
+        if self.node_name.is_empty() && !scan.host.is_live() {
+            let recorded = scan.host.attribute(NODE_NAME_FILE);
+            name.set("nodename", recorded.map(|name| name.or(Some(String::new()))));
+        } else {
+            name.put("nodename", &self.node_name);
+            let file = || Node::File(self.node_name.clone().into());
+            scan.host.record(|tree| tree.insert(Path::new(NODE_NAME_FILE), file()));
+        }
+        let name = name.finish();
+        scan.set("system.name", Ok(Some(name)));
+
+        let release = scan.host.text("etc/os-release");
+        scan.set(OS_RELEASE, release.map(|text| text.as_deref().map(os_release)));
+
+        let mut dmi = scan.record(DMI);
+        dmi.read(Path::new("sys/devices/virtual/dmi/id"), &DMI_FIELDS);
+        let dmi = Some(dmi.finish()).filter(|dmi| !dmi.is_empty());
+        scan.set(DMI, Ok(dmi));
+    }
+
+    fn labels(&self, _: &Config, features: &Features) -> Labels {
+        let label = |name| {
+            Some((format!("os_release.{name}"), attribute(features, OS_RELEASE, name)?.to_owned()))
+        };
+        ["ID", "VERSION_ID", "VERSION_ID.major", "VERSION_ID.minor"]
+            .into_iter()
+            .filter_map(label)
+            .collect()
+    }
+}
+
+/// Values lose their quotes but keep their escapes, since rules compare them as they stand.
+fn os_release(text: &str) -> AttributeSet {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    };
+    let mut fields: BTreeMap<&str, &str> = text
+        .lines()
+        .filter_map(|line| line.split_once('='))
+        .map(|(name, value)| (name.trim_end(), value.trim_start().trim_end_matches('\r')))
+        .filter(|(name, value)| is_name(name) && !value.is_empty())
+        .map(|(name, value)| (name, value.trim_matches(['"', '\''])))
+        .collect();
+    let version = fields.get("VERSION_ID").copied().unwrap_or_default();
+    let numbers =
+        version.split('.').take_while(|part| !part.is_empty() && split_digits(part).1.is_empty());
+    fields.extend(["VERSION_ID.major", "VERSION_ID.minor"].into_iter().zip(numbers));
+    fields.into_iter().collect()
+}
