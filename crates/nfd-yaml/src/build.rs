@@ -55,9 +55,10 @@ pub(crate) fn tree(text: &str) -> Result<Tree, Failure> {
             let kind = match error.kind() {
                 granit_parser::ErrorKind::RecursionLimitExceeded => ErrorKind::TooDeep,
                 _ => syntax(format!(
-                    "invalid YAML at column {}: {}",
+                    "invalid YAML at column {}: {}{}",
                     error.marker().col() + 1,
-                    error.info()
+                    error.info(),
+                    hint(text, at)
                 )),
             };
             (at..at, kind)
@@ -66,6 +67,19 @@ pub(crate) fn tree(text: &str) -> Result<Tree, Failure> {
         builder.take(event, &span).map_err(|kind| (span, kind))?;
     }
     Ok(builder.tree)
+}
+
+/// Names what the parser trips over only later, or what cannot be seen.
+fn hint(text: &str, at: usize) -> &'static str {
+    let line_end = text[at..].find('\n').map_or(text.len(), |length| at + length);
+    let nearby = || text[..line_end].lines().rev().take(2);
+    if nearby().any(|line| line.contains('\u{a0}')) {
+        "; this line or the one before has a no-break space"
+    } else if nearby().any(|line| line.trim_start().starts_with("//")) {
+        "; a comment starts with #"
+    } else {
+        ""
+    }
 }
 
 fn syntax(message: impl Into<String>) -> ErrorKind {

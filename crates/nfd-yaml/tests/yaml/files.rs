@@ -79,6 +79,16 @@ fn refusals_name_the_line_and_cause() {
 }
 
 #[test]
+fn pasted_text_gets_a_hint() {
+    for (text, hint) in
+        [("a:\u{a0}1\nb: 2", "no-break space"), ("// note\n{\"a\": 1}", "starts with #")]
+    {
+        let error = read::<Value>(text).unwrap_err();
+        assert!(error.ends_with(hint), "{error}");
+    }
+}
+
+#[test]
 fn a_missing_file_is_told_apart() {
     let folder = tempfile::tempdir().unwrap();
     assert!(Yaml::open(folder.path().join("none")).unwrap_err().is_not_found());
