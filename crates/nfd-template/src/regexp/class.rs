@@ -44,7 +44,8 @@ pub(super) fn unicode(name: &str) -> Option<ClassUnicode> {
         .or_else(|| lookup(&format!(r"\p{{sc={name}}}")).filter(|_| !is_code))
 }
 
-fn lookup(pattern: &str) -> Option<ClassUnicode> {
+/// The class that a pattern in the `regex` crate's own syntax stands for.
+pub(crate) fn lookup(pattern: &str) -> Option<ClassUnicode> {
     match regex_syntax::parse(pattern).ok()?.into_kind() {
         HirKind::Class(Class::Unicode(class)) => Some(class),
         HirKind::Literal(only) => {

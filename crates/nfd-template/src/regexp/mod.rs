@@ -1,6 +1,6 @@
 //! Go's regular expressions on the `regex-automata` engines.
 
-mod class;
+pub(crate) mod class;
 mod syntax;
 
 use regex_automata::meta;
@@ -8,12 +8,16 @@ use regex_automata::meta;
 const MAX_PATTERN_BYTES: usize = 64 << 10;
 const MAX_COMPILED_BYTES: usize = 1 << 20;
 const MAX_NESTING: u32 = 64;
-const SEARCH_CACHE_BYTES: usize = 128 << 10;
+pub(crate) const SEARCH_CACHE_BYTES: usize = 64 << 10;
 
 /// A regular expression with the syntax and meaning of Go's `regexp` package.
 #[derive(Debug, Clone)]
 pub struct Regexp {
-    engine: meta::Regex,
+    pub(crate) engine: meta::Regex,
+    /// The name of each group from the first on, or an empty one. Unlike the engine's, they may repeat.
+    pub(crate) group_names: Vec<String>,
+    /// How many places in the pattern a search can be at, which bounds its work for each byte.
+    pub(crate) positions: usize,
 }
 
 /// Why a pattern is not a [`Regexp`].
@@ -43,15 +47,27 @@ pub enum RegexpError {
 impl Regexp {
     /// Compiles a pattern.
     pub fn new(pattern: &str) -> Result<Self, RegexpError> {
+        Self::measured(pattern).0
+    }
+
+    /// Compiles a pattern, and says how many bytes were built on the way, even if it failed.
+    pub(crate) fn measured(pattern: &str) -> (Result<Self, RegexpError>, usize) {
         if pattern.len() > MAX_PATTERN_BYTES {
-            return Err(RegexpError::TooLarge);
+            return (Err(RegexpError::TooLarge), 0);
         }
-        let parsed = syntax::parse(pattern)?;
+        let mut parser = syntax::Parser::new(pattern);
+        let piece = match parser.parse() {
+            Ok(piece) => piece,
+            Err(error) => return (Err(error), parser.class_bytes),
+        };
         let config = meta::Config::new()
             .nfa_size_limit(Some(MAX_COMPILED_BYTES))
             .hybrid_cache_capacity(SEARCH_CACHE_BYTES);
-        let engine = meta::Builder::new().configure(config).build_from_hir(&parsed);
-        Ok(Self { engine: engine.or(Err(RegexpError::TooLarge))? })
+        let Ok(engine) = meta::Builder::new().configure(config).build_from_hir(&piece.hir) else {
+            return (Err(RegexpError::TooLarge), MAX_COMPILED_BYTES);
+        };
+        let bytes = parser.class_bytes + engine.memory_usage();
+        (Ok(Self { engine, group_names: parser.group_names, positions: piece.positions }), bytes)
     }
 
     /// Whether the pattern matches anywhere in `text`.

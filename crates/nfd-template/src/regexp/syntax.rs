@@ -3,16 +3,11 @@
 use regex_syntax::hir::{Capture, Class, ClassUnicode, Dot, Hir, Look, Repetition};
 
 use super::{MAX_COMPILED_BYTES, MAX_NESTING, RegexpError, class};
+use crate::text;
 
 const MAX_REPEAT: u32 = 1000;
 
 type Result<T> = std::result::Result<T, RegexpError>;
-
-pub(super) fn parse(pattern: &str) -> Result<Hir> {
-    let mut parser = Parser { rest: pattern, start: pattern, groups: 0, class_bytes: 0 };
-    let piece = parser.alternation(Flags::default(), 0)?;
-    if parser.eat(")") { Err(syntax("unexpected )", pattern)) } else { Ok(piece.hir) }
-}
 
 fn syntax(problem: &'static str, fragment: &str) -> RegexpError {
     RegexpError::Syntax { problem, fragment: fragment.chars().take(80).collect() }
@@ -26,8 +21,9 @@ struct Flags {
     lazy: bool,
 }
 
-struct Piece {
-    hir: Hir,
+pub(super) struct Piece {
+    pub hir: Hir,
+    pub positions: usize,
     /// The largest product of nested repeat counts inside.
     copies: u32,
     height: u32,
@@ -35,11 +31,12 @@ struct Piece {
 
 impl Piece {
     fn leaf(hir: Hir) -> Self {
-        Self { hir, copies: 1, height: 0 }
+        Self { hir, positions: 1, copies: 1, height: 0 }
     }
 
     fn join(pieces: Vec<Self>, combine: fn(Vec<Hir>) -> Hir) -> Self {
         Self {
+            positions: pieces.iter().map(|piece| piece.positions).sum::<usize>().max(1),
             copies: pieces.iter().map(|piece| piece.copies).max().unwrap_or(1),
             height: pieces.iter().map(|piece| piece.height).max().unwrap_or(0),
             hir: combine(pieces.into_iter().map(|piece| piece.hir).collect()),
@@ -50,21 +47,31 @@ impl Piece {
         if self.height == MAX_NESTING {
             return Err(RegexpError::TooDeep);
         }
-        Ok(Self { hir: wrap(Box::new(self.hir)), copies: self.copies, height: self.height + 1 })
+        Ok(Self { hir: wrap(Box::new(self.hir)), height: self.height + 1, ..self })
     }
 }
 
-struct Parser<'a> {
+pub(super) struct Parser<'a> {
     rest: &'a str,
     /// Where the construct being read starts, for error messages.
     start: &'a str,
-    groups: u32,
-    class_bytes: usize,
+    pub group_names: Vec<String>,
+    pub class_bytes: usize,
 }
 
 impl<'a> Parser<'a> {
+    pub fn new(pattern: &'a str) -> Self {
+        Self { rest: pattern, start: pattern, group_names: Vec::new(), class_bytes: 0 }
+    }
+
+    pub fn parse(&mut self) -> Result<Piece> {
+        let pattern = self.rest;
+        let piece = self.alternation(Flags::default(), 0)?;
+        if self.eat(")") { Err(syntax("unexpected )", pattern)) } else { Ok(piece) }
+    }
+
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        text::eat(&mut self.rest, prefix)
     }
 
     fn next(&mut self) -> Option<char> {
@@ -144,10 +151,9 @@ impl<'a> Parser<'a> {
         let greedy = self.eat("?") == flags.lazy;
         let mut piece =
             piece.ok_or_else(|| self.error("missing argument to repetition operator"))?;
-        piece.copies = match max {
-            Some(0) => 1,
-            _ => piece.copies.saturating_mul(max.unwrap_or(min).max(1)),
-        };
+        let count = max.unwrap_or(min.max(1));
+        piece.copies = piece.copies.saturating_mul(count).max(1);
+        piece.positions = piece.positions.saturating_mul(count as usize).max(1);
         if piece.copies > MAX_REPEAT || max.is_some_and(|max| max < min) {
             return Err(self.error("invalid repeat count"));
         }
@@ -165,9 +171,8 @@ impl<'a> Parser<'a> {
         if self.eat("?P<") || self.eat("?<") {
             let is_word = |name: &str| name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
             let name = self.until(">").filter(|name| !name.is_empty() && is_word(name));
-            name.ok_or_else(|| self.error("invalid named capture"))?;
-            self.groups += 1;
-            index = Some(self.groups);
+            self.group_names.push(name.ok_or_else(|| self.error("invalid named capture"))?.into());
+            index = Some(self.group_names.len() as u32);
         } else if self.eat("?") {
             flags = self.flags(flags)?;
             if self.eat(")") {
@@ -176,8 +181,8 @@ impl<'a> Parser<'a> {
             }
             self.eat(":");
         } else {
-            self.groups += 1;
-            index = Some(self.groups);
+            self.group_names.push(String::new());
+            index = Some(self.group_names.len() as u32);
         }
         let inner = self.alternation(flags, depth + 1)?;
         if !self.eat(")") {
@@ -318,20 +323,15 @@ impl<'a> Parser<'a> {
             match self.next() {
                 Some('x') => self.digits(2, 16),
                 Some(c) if c.is_ascii() && !c.is_ascii_alphanumeric() => Some(c.into()),
-                // These letters stand for the control characters 7 and 9 to 13.
-                Some(c) => {
-                    (7..).zip("a tnvfr".chars()).find(|(_, name)| *name == c).map(|(code, _)| code)
-                }
-                None => None,
+                Some('b') | None => None,
+                Some(letter) => text::control_named(letter).map(u32::from),
             }
         };
         code.ok_or_else(|| self.error("invalid escape sequence"))
     }
 
     fn digits(&mut self, length: usize, radix: u32) -> Option<u32> {
-        let (digits, rest) = self.rest.split_at_checked(length)?;
-        self.rest = rest;
-        u32::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
+        text::take_digits(&mut self.rest, length, radix)
     }
 }
 

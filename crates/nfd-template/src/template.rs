@@ -1,0 +1,38 @@
+//! A parsed template.
+
+use std::fmt;
+
+use bumpalo::Bump;
+
+use crate::{Data, Error, ast::Program, context::Context, eval, parse, text};
+
+/// A Go template, parsed once and rendered any number of times, from any thread.
+pub struct Template {
+    source: Box<str>,
+    program: Program,
+}
+
+impl Template {
+    /// Parses a template. A function that is unknown, or whose result would change from one render
+    /// to the next, is an error here.
+    pub fn parse(source: &str) -> Result<Self, Error> {
+        let program = parse::program(source).map_err(|fault| fault.into_error(source))?;
+        Ok(Self { source: source.into(), program })
+    }
+
+    /// Renders the template with `missingkey=error`. Bytes that are not UTF-8 become U+FFFD.
+    pub fn render(&self, data: &Data) -> Result<String, Error> {
+        let arena = Bump::with_capacity(2 << 10);
+        let context = Context::new(&arena, &self.program.regexps);
+        match eval::render(&self.program, &context, data.to_value(&arena)) {
+            Ok(output) => Ok(text::lossy(&output).into_owned()),
+            Err(fault) => Err(fault.into_error(&self.source)),
+        }
+    }
+}
+
+impl fmt::Debug for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Template").field(&self.source).finish()
+    }
+}
