@@ -1,4 +1,4 @@
-//! Removing what a test left behind. Users and their roles stay: no name is used twice.
+//! Removing what a test left behind. ClusterRoles and their bindings stay: no name is used twice.
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -14,6 +14,9 @@ const KINDS: &[(&str, &str)] = &[
     (NFD, "nodefeaturerules"),
     (NFD, "nodefeaturegroups"),
     ("/apis/coordination.k8s.io/v1", "leases"),
+    ("/apis/rbac.authorization.k8s.io/v1", "rolebindings"),
+    ("/apis/rbac.authorization.k8s.io/v1", "roles"),
+    ("/api/v1", "serviceaccounts"),
     ("/apis/apps/v1", "daemonsets"),
     ("/api/v1", "pods"),
     ("/api/v1", "nodes"),
@@ -28,7 +31,7 @@ pub(crate) fn wipe(plane: &ControlPlane, crds: &[Value]) -> Result<()> {
     for (root, resource) in KINDS {
         for object in list(plane, &format!("{root}/{resource}"))? {
             let path = match text(&object["metadata"]["namespace"]) {
-                "kube-system" => continue,
+                "kube-system" | "kube-public" => continue,
                 "" => format!("{root}/{resource}"),
                 namespace => format!("{root}/namespaces/{namespace}/{resource}"),
             };

@@ -1,15 +1,9 @@
 - apiGroups: [""]
-  resources: [nodes]
-  verbs: [get, list]
-- apiGroups: [""]
-  resources: [nodes/configz, namespaces]
+  resources: [nodes/configz] # the kubelet's topology policy
   verbs: [get]
 - apiGroups: [""]
-  resources: [pods]
-  verbs: [get, list, watch]
+  resources: [namespaces] # its own owns the objects
+  verbs: [get]
 - apiGroups: [topology.node.k8s.io]
   resources: [noderesourcetopologies]
   verbs: [create, get, update]
-- apiGroups: [apiextensions.k8s.io]
-  resources: [customresourcedefinitions]
-  verbs: [get, list, watch]

@@ -1,4 +1,5 @@
 //! Scenarios that run on a real API server. They are one executable so that they share it.
 #![allow(clippy::unwrap_used)]
 
+mod chart;
 mod harness;

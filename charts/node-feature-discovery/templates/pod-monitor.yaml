@@ -1,0 +1,16 @@
+{{- if .Values.prometheus.enable }}
+{{- $all := dict "top" . }}
+{{- $name := include "node-feature-discovery.fullname" . }}
+{{- include "node-feature-discovery.object" (list $all "monitoring.coreos.com/v1" "PodMonitor" $name (pick .Values.prometheus "labels")) }}
+spec:
+  namespaceSelector:
+    matchNames: [{{ include "node-feature-discovery.namespace" . | quote }}]
+  selector:
+    matchLabels: {{- include "node-feature-discovery.selector" $all | nindent 6 }}
+  podMetricsEndpoints:
+    - port: http
+      scheme: http
+      path: /metrics
+      interval: {{ .Values.prometheus.scrapeInterval }}
+      honorLabels: true
+{{- end }}

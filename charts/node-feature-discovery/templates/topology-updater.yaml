@@ -1,0 +1,35 @@
+{{- if .Values.topologyUpdater.enable }}
+{{- $values := .Values.topologyUpdater }}
+{{- $part := dict "top" . "role" "topology-updater" "kind" "DaemonSet" "values" $values "fields" (dict "NODE_ADDRESS" "status.hostIP") }}
+{{- $socket := "/host-var/lib/kubelet-podresources/kubelet.sock" }}
+{{- $kubeletConfig := "/host-var/kubelet-config" }}
+
+{{- $args := list
+  (print "-podresources-socket=" $socket)
+  (print "-sleep-interval=" ($values.updateInterval | default "3s"))
+  (print "-watch-namespace=" ($values.watchNamespace | default "*"))
+  (and (not $values.podSetFingerprint) "-pods-fingerprint=false")
+  (and $values.kubeletConfigPath (print "-kubelet-config-uri=file://" $kubeletConfig))
+  (and (not $values.kubeletStateDir) "-kubelet-state-dir=")
+}}
+{{- $_ := set $part "args" (compact $args) }}
+
+{{- $mounts := list
+  (list "host-sys" "/host-sys" (dig "sys" "/sys" ($values.hostMounts | default dict)))
+  (list "kubelet-config" $kubeletConfig $values.kubeletConfigPath)
+  (list "kubelet-podresources-sock" $socket ($values.kubeletPodResourcesSockPath | default "/var/lib/kubelet/pod-resources/kubelet.sock"))
+  (list "kubelet-state-files" "/host-var/lib/kubelet" $values.kubeletStateDir)
+}}
+{{- $_ = set $part "mounts" (include "node-feature-discovery.hostMounts" $mounts | fromYamlArray) }}
+{{- if not $values.kubeletConfigPath }}
+{{- /* It asks the kubelet for its config. */}}
+{{- $_ = set $part "egress" (list (dict "ports" (list (dict "port" 10250 "protocol" "TCP")))) }}
+{{- end }}
+
+{{- include "node-feature-discovery.daemon" $part }}
+{{- include "node-feature-discovery.grant" (list $part "ClusterRole" (.Files.Get "rbac/topology-updater.yaml")) }}
+{{- if $values.createCRDs }}
+---
+{{ .Files.Get "files/noderesourcetopologies.yaml" }}
+{{- end }}
+{{- end }}
