@@ -121,7 +121,7 @@ impl Launch<'_> {
         let Self { plane, mut command, role, user, server_port, port } = self;
         let user = user.unwrap_or_else(|| plane.user(role));
         command.arg("-kubeconfig").arg(plane.kubeconfig(user.api().token(), server_port));
-        command.arg(format!("-port={port}"));
+        command.args(["-bind-address=127.0.0.1", &format!("-port={port}")]);
         Daemon { process: must(Process::spawn(command, plane.files().path())), user, port }
     }
 }

@@ -38,7 +38,7 @@ pub use daemon::{Daemon, Launch, binary};
 pub use label_watch::LabelWatch;
 pub use nix::sys::signal::Signal;
 pub use objects::{CRDS, FEATURES, GROUPS, LEASES, NAMESPACE, NFD, NODES, PREFIX, RULES};
-pub use process::{Process, free_port, output};
+pub use process::{Process, free_port, output, run};
 pub use relay::Relay;
 pub use scratch::Scratch;
 pub use user::{Role, User};

@@ -164,6 +164,14 @@ fn spawn_tethered(mut command: Command) -> Result<io::Result<Child>> {
     Ok(child.recv()?)
 }
 
+/// Runs a command whose output the user should see.
+pub fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let status = command.status().with_context(|| format!("cannot run {program}"))?;
+    ensure!(status.success(), "{program} ended with {status}");
+    Ok(())
+}
+
 /// Runs `command` to its end and returns its standard output. A failure carries its error output.
 pub fn output(command: &mut Command) -> Result<String> {
     let program = command.get_program().to_string_lossy().into_owned();

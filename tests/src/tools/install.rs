@@ -115,11 +115,7 @@ fn fetch(url: &str, file: &Path) -> Result<()> {
 
 /// Runs a command whose progress the user should see, and keeps it off our standard output.
 fn run(command: &mut Command) -> Result<()> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let status = command.stdin(Stdio::null()).stdout(io::stderr()).status();
-    let status = status.with_context(|| format!("cannot run {program}"))?;
-    ensure!(status.success(), "{program} ended with {status}");
-    Ok(())
+    crate::run(command.stdin(Stdio::null()).stdout(io::stderr()))
 }
 
 /// Unlike `eprintln!`, this shows while a test runs.

@@ -55,6 +55,13 @@ pub const HELM: Tool = Tool {
     url: "https://get.helm.sh/helm-v4.2.0-linux-{arch}.tar.gz",
     checksums: "{url}.sha256sum",
 };
+/// Runs a cluster in Docker.
+pub const KIND: Tool = Tool {
+    name: "kind",
+    conda: "kubernetes-kind=0.31.0",
+    url: "https://github.com/kubernetes-sigs/kind/releases/download/v0.31.0/kind-linux-{arch}",
+    checksums: "{url}.sha256sum",
+};
 
 impl Tool {
     /// The path of the executable, which is installed first if it is nowhere to be found.
