@@ -1,0 +1,15 @@
+# For both processors: docker buildx build --platform linux/amd64,linux/arm64 .
+FROM rust:1.95-bookworm AS build
+ARG TARGETARCH
+WORKDIR /src
+COPY . .
+RUN --mount=type=cache,id=nfd-registry-$TARGETARCH,target=/usr/local/cargo/registry \
+    --mount=type=cache,id=nfd-target-$TARGETARCH,target=/src/target \
+    cargo xtask dist /image
+
+# The programs, the C library that they load, root certificates, and nothing else.
+FROM scratch
+COPY --from=build /image /
+ENV PATH=/usr/bin
+# By number, so that Kubernetes can check runAsNonRoot.
+USER 65534:65534

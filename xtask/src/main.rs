@@ -1,0 +1,79 @@
+//! The project's own commands, run as `cargo xtask COMMAND`.
+
+mod cargo;
+mod demo;
+mod dist;
+mod e2e;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use nfd_tests::run;
+use nfd_tests::tools::{ETCD, HELM, KUBE_APISERVER};
+
+const USAGE: &str = "\
+Usage: cargo xtask COMMAND
+
+  demo [--keep]          Label a Node with this machine's features, on a throw-away API server.
+                         --keep leaves it running until Ctrl-C.
+  test [ARGS...]         Run every test. ARGS go to `cargo test`.
+  e2e                    Install the chart and run the end-to-end suite on one of:
+      --kind               a new kind cluster (the default where Docker runs)
+      --local              a control plane on loopback, with the pods as chrooted processes
+      --current IMAGE      the current context, which must not have NFD. One node gets a taint.
+  codegen                Rewrite the generated files.
+  dist [FOLDER]          Assemble the image's root file system, by default in target/dist.
+
+NFD_BIN names a folder of programs that are built already, for demo, e2e --local and dist.
+NFD_TOOLS moves the cache of etcd, kube-apiserver and the like from ~/.cache/nfd/tools.";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["demo"] => demo::run(false),
+        ["demo", "--keep"] => demo::run(true),
+        ["test", ref rest @ ..] => test(rest),
+        ["e2e"] if e2e::docker_runs() => e2e::kind(),
+        ["e2e", "--kind"] => e2e::kind(),
+        ["e2e"] | ["e2e", "--local"] => e2e::local(),
+        ["e2e", "--current", image] => e2e::current(image),
+        ["codegen"] => codegen(),
+        ["dist"] => dist::run(&cargo::target().join("dist")),
+        ["dist", folder] if !folder.starts_with('-') => dist::run(folder.as_ref()),
+        ["help"] | [.., "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn test(arguments: &[&str]) -> Result<()> {
+    for tool in [ETCD, KUBE_APISERVER, HELM] {
+        tool.path()?;
+    }
+    // With the tests selected too, the programs get the same features and nothing is built twice.
+    run(cargo::command().args(["build", "--workspace", "--bins", "--tests"]))?;
+    let mut tests = cargo::command();
+    // A test on a cluster mostly waits, so more of them than there are cores can run.
+    for (variable, default) in [("NFD_TEST_CLUSTERS", "3"), ("RUST_TEST_THREADS", "4")] {
+        tests.env(variable, std::env::var(variable).as_deref().unwrap_or(default));
+    }
+    run(tests.args(["test", "--workspace", "--no-fail-fast"]).args(arguments))
+}
+
+/// Each generated file has a test, with `generated` in its name, that fails when it is stale.
+fn codegen() -> Result<()> {
+    let mut tests = cargo::command();
+    run(tests.env("UPDATE_GENERATED", "1").args(["test", "--workspace", "--tests", "generated"]))
+}
