@@ -267,3 +267,42 @@ fn found<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>> {
         _ => Err(Error::read(path, cause)),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn a_pod_reads_the_mounts_and_its_own_files_and_without_mounts_the_root() -> io::Result<()> {
+        let folder = tempfile::tempdir()?;
+        let root = folder.path();
+        let put = |paths: &[&str]| {
+            paths.iter().try_for_each(|path| {
+                fs::create_dir_all(root.join(path).parent().unwrap())?;
+                fs::write(root.join(path), path)
+            })
+        };
+        let read = |path| Host::detect_in(root).unwrap().text(path).unwrap();
+
+        put(&["boot/config", "proc/modules", "sys/a", "usr/lib/os-release"])?;
+        assert_eq!(read("boot/config").as_deref(), Some("boot/config"));
+
+        put(&["host-sys/a", "host-usr/lib/os-release", "host-proc/swaps", "host-etc/other"])?;
+        symlink("/usr/lib/os-release", root.join("host-etc/os-release"))?;
+        symlink("../usr/lib", root.join("host-etc/lib"))?;
+        for (path, expected) in [
+            ("sys/a", Some("host-sys/a")),
+            ("proc/swaps", Some("host-proc/swaps")),
+            ("/proc/modules", Some("proc/modules")),
+            ("etc/os-release", Some("host-usr/lib/os-release")),
+            ("etc/lib/os-release", Some("host-usr/lib/os-release")),
+            ("boot/config", None),
+        ] {
+            assert_eq!(read(path).as_deref(), expected, "{path}");
+        }
+        Ok(())
+    }
+}

@@ -32,7 +32,7 @@ impl Source for Usb {
     }
 
     fn seed(&mut self, _: &Features) {
-        self.has_run = false;
+        *self = Self::default();
     }
 
     fn labels(&self, config: &Config, features: &Features) -> Labels {
