@@ -210,3 +210,34 @@ impl Param {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_names_everything() {
+        let page = std::fs::read_to_string(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../../docs/templates.md"
+        ))
+        .unwrap();
+        let methods = [semver::METHODS, dates::TIME_METHODS, dates::DURATION_METHODS];
+        let offered = TABLES
+            .into_iter()
+            .chain(methods)
+            .flatten()
+            .flat_map(|function| function.names)
+            .copied();
+        for name in offered.chain(UNSTABLE.iter().flat_map(|(_, names)| names.split(' '))) {
+            let starred = name
+                .strip_prefix("must")
+                .map(|rest| format!("`{}{}`*", rest[..1].to_lowercase(), &rest[1..]));
+            assert!(
+                page.contains(&format!("`{name}`"))
+                    || starred.is_some_and(|entry| page.contains(&entry)),
+                "{name}"
+            );
+        }
+    }
+}

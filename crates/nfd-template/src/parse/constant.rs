@@ -41,7 +41,9 @@ pub(super) fn string(rest: &mut &str) -> Option<Result<Vec<u8>>> {
                 Some(Unit::Char(c)) => bytes.extend(c.encode_utf8(&mut [0; 4]).bytes()),
                 Some(Unit::Byte(byte)) => bytes.push(byte),
                 None if escaped => {
-                    return Err(fault!(r"invalid escape in a string; write \\ or use `backquotes`"));
+                    return Err(fault!(
+                        r"invalid escape in a string; write \\ or use `backquotes`"
+                    ));
                 }
                 None => return Err(fault!("unclosed string")),
             }
