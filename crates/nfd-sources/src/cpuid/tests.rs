@@ -50,6 +50,7 @@ fn x86_flags_follow_their_conditions() {
         (&[&[((0xd, 0), EAX, 0x7)]], "AVX2 X86_64_V3", "AVX512F X86_64_V4"),
         (&[&[((0xd, 0), EAX, 0x3)]], "FMA3 BMI2 X86_64_V2", "AVX AVX2 X86_64_V3"),
         (&[&[((1, 0), EDX, 0)]], "AVX512F", "X86_64_V1 X86_64_V4 HTT"),
+        (&[&[((1, 0), ECX, 1 << 28 | 1 << 12 | 1)]], "XSAVE OSXSAVE", "AVX FMA3 AVX512F"),
         (&[&avx10], "AVX10 AVX10_256 AVX10_512 APX_F", "AVX10_128"),
         (&[&avx10, &last_leaf(0x23)], "AVX10", "AVX10_512"),
         (&[&tdx], "TDX_GUEST", ""),

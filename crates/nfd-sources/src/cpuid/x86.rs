@@ -112,6 +112,7 @@ impl<'a> Cpu<'a> {
             let applies = match group.needs {
                 Needs::Nothing => true,
                 Needs::Flag(flag) => flags.contains(flag),
+                Needs::Bit(bit) => all_set(self.register(group.leaf, group.register), 1 << bit),
                 Needs::Amd => self.vendor == "AMD",
                 Needs::Saved(state) => self.saves(state),
             };

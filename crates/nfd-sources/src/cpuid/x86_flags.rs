@@ -4,7 +4,7 @@
 //! klauspost/cpuid, also where that departs from the vendors' manuals.
 
 use super::x86::{EAX, EBX, ECX, EDX, EXTENDED, Leaf};
-use Needs::{Amd, Flag, Nothing, Saved};
+use Needs::{Amd, Bit, Flag, Nothing, Saved};
 
 /// What must hold for a group's bits to count.
 #[derive(Clone, Copy)]
@@ -12,6 +12,8 @@ pub(super) enum Needs {
     Nothing,
     /// A flag of an earlier group.
     Flag(&'static str),
+    /// Another bit of the same register.
+    Bit(u8),
     Amd,
     /// The kernel saves these XCR0 register sets.
     Saved(u32),
@@ -42,8 +44,10 @@ macro_rules! groups {
 pub(super) const FLAGS: &[Group] = groups! {
     (1, 0), ECX, Nothing =>
         0 SSE3  1 CLMUL  5 VMX  9 SSSE3  13 CX16  19 SSE4  20 SSE42  22 MOVBE  23 POPCNT  25 AESNI
-        26 XSAVE  27 OSXSAVE  29 F16C  30 RDRAND  31 HYPERVISOR;
-    (1, 0), ECX, Flag("OSXSAVE") => 12 FMA3;
+        29 F16C  30 RDRAND  31 HYPERVISOR;
+    // The manuals have these two at bits 26 and 27, but the library reports them with SSE3.
+    (1, 0), ECX, Nothing => 0 XSAVE  0 OSXSAVE;
+    (1, 0), ECX, Bit(27) => 12 FMA3;
     (1, 0), ECX, YMM => 28 AVX;
     (1, 0), EDX, Nothing =>
         0 X87  8 CMPXCHG8  11 SYSEE  15 CMOV  23 MMX  24 FXSR  25 SSE  25 FXSROPT  26 SSE2;
