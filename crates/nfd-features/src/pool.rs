@@ -1,7 +1,7 @@
 //! Sharing: each distinct set is parsed once and stored once.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -33,9 +33,12 @@ enum Key {
     Content(Digest),
 }
 
-/// Hands out one shared copy of each distinct set. It keeps no set alive.
+/// Hands out one shared copy of each distinct set. It keeps no set alive, and its clones are one pool.
+#[derive(Clone, Default)]
+pub struct Pool(Arc<Mutex<Tables>>);
+
 #[derive(Default)]
-pub struct Pool {
+struct Tables {
     sets: HashMap<Key, Weak<Packed>>,
     names: HashSet<FeatureName>,
     sweep_at: usize,
@@ -43,40 +46,52 @@ pub struct Pool {
 
 impl Pool {
     /// Parses the sets that are not in use already, and shares the others.
-    pub fn decode(&mut self, raw: &RawFeatures<'_>) -> Result<Features, serde_json::Error> {
+    pub fn decode(&self, raw: &RawFeatures<'_>) -> Result<Features, serde_json::Error> {
+        let mut tables = self.tables();
         Ok(Features {
-            flags: self.decode_kind(&raw.flags, Key::FlagJson, FlagSet, |set| &set.0)?,
-            attributes: self.decode_kind(
+            flags: tables.decode_kind(&raw.flags, Key::FlagJson, FlagSet, |set| &set.0)?,
+            attributes: tables.decode_kind(
                 &raw.attributes,
                 Key::AttributeJson,
                 AttributeSet,
                 |set| &set.0,
             )?,
-            instances: self
-                .decode_kind(&raw.instances, Key::InstanceJson, InstanceSet, |set| &set.0)?,
+            instances: tables.decode_kind(
+                &raw.instances,
+                Key::InstanceJson,
+                InstanceSet,
+                |set| &set.0,
+            )?,
         })
     }
 
     /// Replaces each set with the shared copy of its content.
-    pub fn share(&mut self, features: &mut Features) {
+    pub fn share(&self, features: &mut Features) {
         let flags = features.flags.values_mut().map(|set| &mut set.0);
         let attributes = features.attributes.values_mut().map(|set| &mut set.0);
         let instances = features.instances.values_mut().map(|set| &mut set.0);
+        let mut tables = self.tables();
         for packed in flags.chain(attributes).chain(instances) {
-            *packed = self.shared(packed);
+            *packed = tables.shared(packed);
         }
     }
 
     /// The shared copy of these attributes.
-    pub fn share_attributes(&mut self, set: &AttributeSet) -> AttributeSet {
-        AttributeSet(self.shared(&set.0))
+    pub fn share_attributes(&self, set: &AttributeSet) -> AttributeSet {
+        AttributeSet(self.tables().shared(&set.0))
     }
 
     /// The shared copy of these flags.
-    pub fn share_flags(&mut self, set: &FlagSet) -> FlagSet {
-        FlagSet(self.shared(&set.0))
+    pub fn share_flags(&self, set: &FlagSet) -> FlagSet {
+        FlagSet(self.tables().shared(&set.0))
     }
 
+    fn tables(&self) -> MutexGuard<'_, Tables> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Tables {
     fn decode_kind<Set: for<'de> Deserialize<'de>>(
         &mut self,
         sets: &Entries<'_, &RawValue>,
@@ -133,15 +148,15 @@ impl Pool {
 mod tests {
     use super::*;
 
-    fn decode(pool: &mut Pool, json: &str) -> Features {
+    fn decode(pool: &Pool, json: &str) -> Features {
         pool.decode(&serde_json::from_str(json).unwrap()).unwrap()
     }
 
     #[test]
     fn equal_sets_are_stored_once_and_kinds_stay_apart() {
         let json = r#"{"flags":{"a.b":{"elements":{"k":null}}},"attributes":{"a.b":{"elements":{"k":null}}}}"#;
-        let mut pool = Pool::default();
-        let (first, second) = (decode(&mut pool, json), decode(&mut pool, json));
+        let pool = Pool::default();
+        let (first, second) = (decode(&pool, json), decode(&pool, json));
 
         assert!(Arc::ptr_eq(&first.attributes["a.b"].0, &second.attributes["a.b"].0));
         assert_eq!(second, serde_json::from_str(json).unwrap());
@@ -149,13 +164,14 @@ mod tests {
 
     #[test]
     fn sets_and_names_go_with_their_last_user() {
-        let mut pool = Pool::default();
+        let pool = Pool::default();
         for turn in 0..10 * MIN_SWEEP {
             decode(
-                &mut pool,
+                &pool,
                 &format!(r#"{{"flags":{{"a.f{turn}":{{"elements":{{"k{turn}":{{}}}}}}}}}}"#),
             );
         }
-        assert!(pool.sets.len() + pool.names.len() <= MIN_SWEEP);
+        let tables = pool.tables();
+        assert!(tables.sets.len() + tables.names.len() <= MIN_SWEEP);
     }
 }
