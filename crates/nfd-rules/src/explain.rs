@@ -1,0 +1,162 @@
+//! Why a rule matches or does not: each expression with what it wanted and what it met.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::fmt;
+
+use nfd_features::{AttributeSet, Feature, InstanceSet};
+
+use crate::evaluation::Scope;
+use crate::expression::{Subject, Test};
+use crate::term::{Candidate, CompiledTerm, candidates, names};
+use crate::{CompiledRule, Expression, Term};
+
+/// How a term or an expression came out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It is true.
+    Holds,
+    /// It is false.
+    Misses,
+    /// It could not be evaluated, for this reason.
+    Fails(String),
+}
+
+impl<E: fmt::Display> From<Result<bool, E>> for Verdict {
+    fn from(result: Result<bool, E>) -> Self {
+        match result {
+            Ok(true) => Self::Holds,
+            Ok(false) => Self::Misses,
+            Err(cause) => Self::Fails(cause.to_string()),
+        }
+    }
+}
+
+/// What the node has under an expression's key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Actual {
+    /// Nothing.
+    Missing,
+    /// A flag, which has no value.
+    Flag,
+    /// An attribute with this value.
+    Value(String),
+}
+
+/// The reports on all terms of one rule, in the rule's own order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// One report per term of `matchFeatures`.
+    pub match_features: Vec<TermReport>,
+    /// One list of reports per alternative of `matchAny`.
+    pub match_any: Vec<Vec<TermReport>>,
+}
+
+/// The report on one term.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TermReport {
+    /// The feature, in lower case.
+    pub feature: String,
+    /// Whether the node has the feature at all.
+    pub exists: bool,
+    /// How the whole term came out.
+    pub verdict: Verdict,
+    /// How many instances the feature has, if it is of that kind.
+    pub instance_count: Option<usize>,
+    /// The instance that `expressions` is about: one that fails the rule, or else the first one
+    /// that passes the most expressions. `None` if they are about flags and attributes.
+    pub instance: Option<AttributeSet>,
+    /// One report per entry of `matchExpressions`.
+    pub expressions: Vec<ExpressionReport>,
+    /// The report on `matchName`.
+    pub name: Option<NameReport>,
+}
+
+/// The report on one entry of `matchExpressions`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ExpressionReport {
+    /// The element that is tested.
+    pub key: String,
+    /// The test.
+    pub wanted: Expression,
+    /// What is there.
+    pub actual: Actual,
+    /// How it came out.
+    pub verdict: Verdict,
+}
+
+/// The report on a `matchName`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NameReport {
+    /// The test.
+    pub wanted: Expression,
+    /// The names that pass it, sorted.
+    pub found: Vec<String>,
+    /// How it came out.
+    pub verdict: Verdict,
+}
+
+impl Explanation {
+    pub(crate) fn new(rule: &CompiledRule, scope: Scope<'_>) -> Self {
+        let report = |terms: &[CompiledTerm], specs: &[Term]| {
+            let pairs = terms.iter().zip(specs);
+            pairs.map(|(term, spec)| report_term(term, spec, scope.get(&term.feature))).collect()
+        };
+        let branches = rule.any.iter().zip(&rule.spec().match_any);
+        Self {
+            match_features: report(&rule.all, &rule.spec().match_features),
+            match_any: branches.map(|(terms, spec)| report(terms, &spec.match_features)).collect(),
+        }
+    }
+}
+
+fn report_term(term: &CompiledTerm, spec: &Term, feature: Feature<'_>) -> TermReport {
+    let closest = candidates(feature).filter(|_| term.expressions.is_some()).min_by_key(|one| {
+        let passed = term.tests().filter(|(key, test)| matches!(one.passes(key, test), Ok(true)));
+        (term.accepts(*one).is_ok(), Reverse(passed.count()))
+    });
+    let wanted = spec.match_expressions.iter().flat_map(|expressions| expressions.values());
+    let expressions = term.tests().zip(wanted).map(|((key, test), wanted)| ExpressionReport {
+        key: key.clone(),
+        wanted: wanted.clone(),
+        actual: match closest.map(|one| one.subjects(key)) {
+            Some([_, Some(Subject::Value(value))]) => Actual::Value(value.to_owned()),
+            Some([Some(Subject::Flag), _]) => Actual::Flag,
+            _ => Actual::Missing,
+        },
+        verdict: closest.map_or(Verdict::Misses, |one| one.passes(key, test).into()),
+    });
+    TermReport {
+        feature: term.feature.clone(),
+        exists: feature.exists(),
+        verdict: term.holds(feature).into(),
+        instance_count: feature.instances.map(InstanceSet::len),
+        instance: match closest {
+            Some(Candidate::Instance(attributes)) => Some(attributes.iter().collect()),
+            _ => None,
+        },
+        expressions: expressions.collect(),
+        name: (term.name.as_ref().zip(spec.match_name.as_ref()))
+            .map(|(test, wanted)| report_name(test, wanted, feature)),
+    }
+}
+
+fn report_name(test: &Test, wanted: &Expression, feature: Feature<'_>) -> NameReport {
+    let (mut found, mut failure) = (BTreeSet::new(), None);
+    for name in names(feature) {
+        match test.run(Subject::Value(name)) {
+            Ok(passed) => found.extend(passed.then_some(name)),
+            Err(cause) => failure = failure.or(Some(cause)),
+        }
+    }
+    NameReport {
+        wanted: wanted.clone(),
+        verdict: failure.map_or(Ok(!found.is_empty()), Err).into(),
+        found: found.into_iter().map(str::to_owned).collect(),
+    }
+}

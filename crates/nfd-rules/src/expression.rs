@@ -1,0 +1,172 @@
+//! One expression, compiled.
+
+use std::ops::{Bound, RangeBounds};
+
+use nfd_template::{Regexp, Version};
+
+use crate::{Expression, ExpressionError, Op, ValueType};
+
+type Range<T> = (Bound<T>, Bound<T>);
+
+/// What an expression is tried on.
+#[derive(Clone, Copy)]
+pub(crate) enum Subject<'a> {
+    Missing,
+    Flag,
+    Value(&'a str),
+}
+
+impl<'a> From<Option<&'a str>> for Subject<'a> {
+    fn from(value: Option<&'a str>) -> Self {
+        value.map_or(Self::Missing, Self::Value)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Test {
+    Always,
+    Present(bool),
+    /// A fault that shows whatever the subject is.
+    Broken(ExpressionError),
+    /// A fault in here shows only when there is a value to test.
+    OfValue(Result<ValueTest, ExpressionError>),
+}
+
+#[derive(Debug)]
+pub(crate) enum ValueTest {
+    Listed { values: Vec<String>, wanted: bool },
+    Regexps(Vec<Regexp>),
+    Integers(Range<i64>),
+    Versions(Range<[u64; 3]>),
+}
+
+impl Expression {
+    /// The fault that would fail a rule once evaluation reaches this expression, if it has one.
+    pub fn check(&self) -> Result<(), ExpressionError> {
+        match Test::new(self) {
+            Test::Broken(fault) | Test::OfValue(Err(fault)) => Err(fault),
+            _ => Ok(()),
+        }
+    }
+
+    fn operands<const N: usize>(&self) -> Result<&[String; N], ExpressionError> {
+        let expected = ["no value", "exactly one value", "exactly two values"][N];
+        self.value.as_slice().try_into().map_err(|_| self.wrong_count(expected))
+    }
+
+    fn some_operands(&self) -> Result<&[String], ExpressionError> {
+        if self.value.is_empty() {
+            Err(self.wrong_count("at least one value"))
+        } else {
+            Ok(&self.value)
+        }
+    }
+
+    fn wrong_count(&self, expected: &'static str) -> ExpressionError {
+        ExpressionError::ValueCount { op: self.op.clone(), expected, found: self.value.len() }
+    }
+}
+
+impl Test {
+    pub(crate) fn new(expression: &Expression) -> Self {
+        let bare = |test| expression.operands::<0>().map_or_else(Self::Broken, |_| test);
+        match &expression.op {
+            Op::Unknown(name) => Self::Broken(ExpressionError::UnknownOp(name.clone())),
+            Op::Any => bare(Self::Always),
+            Op::Exists => bare(Self::Present(true)),
+            Op::DoesNotExist => bare(Self::Present(false)),
+            _ => Self::OfValue(ValueTest::new(expression)),
+        }
+    }
+
+    pub(crate) fn run(&self, subject: Subject<'_>) -> Result<bool, ExpressionError> {
+        match (self, subject) {
+            (Self::Always, _) => Ok(true),
+            (Self::Present(wanted), _) => Ok(*wanted != matches!(subject, Subject::Missing)),
+            (Self::Broken(fault), _) | (Self::OfValue(Err(fault)), Subject::Value(_)) => {
+                Err(fault.clone())
+            }
+            (Self::OfValue(Ok(test)), Subject::Value(value)) => test.run(value),
+            (Self::OfValue(_), Subject::Missing | Subject::Flag) => Ok(false),
+        }
+    }
+
+    pub(crate) fn demands_absence(&self) -> bool {
+        matches!(self, Self::Present(false))
+    }
+
+    pub(crate) fn has_regexp(&self) -> bool {
+        matches!(self, Self::OfValue(Ok(ValueTest::Regexps(_))))
+    }
+}
+
+impl ValueTest {
+    fn new(expression: &Expression) -> Result<Self, ExpressionError> {
+        let op = &expression.op;
+        Ok(match op {
+            Op::In | Op::NotIn => {
+                Self::Listed { values: expression.some_operands()?.to_vec(), wanted: *op == Op::In }
+            }
+            Op::IsTrue | Op::IsFalse => {
+                expression.operands::<0>()?;
+                Self::Listed { values: vec![(*op == Op::IsTrue).to_string()], wanted: true }
+            }
+            Op::InRegexp => {
+                let patterns = expression.some_operands()?.iter();
+                Self::Regexps(patterns.map(|pattern| regexp(pattern)).collect::<Result<_, _>>()?)
+            }
+            _ => match &expression.value_type {
+                ValueType::Integer => match range(expression, integer)? {
+                    (
+                        Bound::Included(low) | Bound::Excluded(low),
+                        Bound::Included(high) | Bound::Excluded(high),
+                    ) if low >= high => return Err(ExpressionError::EmptyRange(low, high)),
+                    range => Self::Integers(range),
+                },
+                ValueType::Version => Self::Versions(range(expression, version)?),
+                ValueType::Unknown(name) => return Err(ExpressionError::UnknownType(name.clone())),
+            },
+        })
+    }
+
+    fn run(&self, value: &str) -> Result<bool, ExpressionError> {
+        Ok(match self {
+            Self::Listed { values, wanted } => values.iter().any(|one| one == value) == *wanted,
+            Self::Regexps(regexps) => regexps.iter().any(|regexp| regexp.is_match(value)),
+            Self::Integers(range) => range.contains(&integer(value)?),
+            Self::Versions(range) => range.contains(&version(value)?),
+        })
+    }
+}
+
+fn range<T>(
+    expression: &Expression,
+    parse: fn(&str) -> Result<T, ExpressionError>,
+) -> Result<Range<T>, ExpressionError> {
+    let op = &expression.op;
+    let bound = |text: &str| {
+        let strict = matches!(op, Op::Gt | Op::Lt | Op::GtLt);
+        parse(text).map(if strict { Bound::Excluded } else { Bound::Included })
+    };
+    Ok(match op {
+        Op::Gt | Op::Ge => (bound(&expression.operands::<1>()?[0])?, Bound::Unbounded),
+        Op::Lt | Op::Le => (Bound::Unbounded, bound(&expression.operands::<1>()?[0])?),
+        _ => {
+            let [low, high] = expression.operands()?;
+            (bound(low)?, bound(high)?)
+        }
+    })
+}
+
+fn regexp(pattern: &str) -> Result<Regexp, ExpressionError> {
+    Regexp::new(pattern).map_err(|cause| ExpressionError::Regexp { pattern: pattern.into(), cause })
+}
+
+fn integer(text: &str) -> Result<i64, ExpressionError> {
+    text.parse().map_err(|_| ExpressionError::NotANumber(text.into()))
+}
+
+fn version(text: &str) -> Result<[u64; 3], ExpressionError> {
+    let version = Version::parse(text).map_err(|_| ExpressionError::NotAVersion(text.into()))?;
+    Ok(version.release())
+}

@@ -1,0 +1,184 @@
+//! One term, compiled: whether it holds, and which elements made it hold.
+
+use nfd_features::{Attributes, Feature, InstanceSet};
+use nfd_template::Data;
+
+use crate::expression::{Subject, Test};
+use crate::memo::Memo;
+use crate::{ExpressionError, RuleError, Term};
+
+/// Something that must pass all of a term's expressions by itself.
+#[derive(Clone, Copy)]
+pub(crate) enum Candidate<'a> {
+    /// The feature's flags and attributes, as one set.
+    Keys(Feature<'a>),
+    Instance(Attributes<'a>),
+}
+
+pub(crate) fn candidates(feature: Feature<'_>) -> impl Iterator<Item = Candidate<'_>> {
+    let has_keys = feature.flags.is_some() || feature.attributes.is_some();
+    let keys = has_keys.then_some(Candidate::Keys(feature));
+    keys.into_iter().chain(instances(feature).map(Candidate::Instance))
+}
+
+fn instances(feature: Feature<'_>) -> impl Iterator<Item = Attributes<'_>> {
+    feature.instances.into_iter().flat_map(InstanceSet::iter)
+}
+
+/// The names of a feature's flags and attributes, each with its subject.
+fn keys(feature: Feature<'_>) -> impl Iterator<Item = (&str, Subject<'_>)> {
+    let flags = feature.flags.into_iter().flat_map(|set| set.iter());
+    let attributes = feature.attributes.into_iter().flat_map(|set| set.iter());
+    flags.map(|name| (name, Subject::Flag)).chain(attributes.map(|(k, v)| (k, Subject::Value(v))))
+}
+
+/// Every name that `matchName` tests.
+pub(crate) fn names(feature: Feature<'_>) -> impl Iterator<Item = &str> {
+    let of_instances = instances(feature).flat_map(Attributes::iter).map(|(name, _)| name);
+    keys(feature).map(|(name, _)| name).chain(of_instances)
+}
+
+impl<'a> Candidate<'a> {
+    /// What the candidate has under a name: as a flag, and as an attribute. A kind that the
+    /// feature is not of gives `None`.
+    pub(crate) fn subjects(self, key: &str) -> [Option<Subject<'a>>; 2] {
+        match self {
+            Self::Keys(feature) => [
+                feature
+                    .flags
+                    .map(|set| if set.contains(key) { Subject::Flag } else { Subject::Missing }),
+                feature.attributes.map(|set| set.get(key).into()),
+            ],
+            Self::Instance(attributes) => [None, Some(attributes.get(key).into())],
+        }
+    }
+
+    /// Absence must hold under both kinds; anything else under either.
+    pub(crate) fn passes(self, key: &str, test: &Test) -> Result<bool, ExpressionError> {
+        let (mut any, mut all) = (false, true);
+        for subject in self.subjects(key).into_iter().flatten() {
+            let passed = test.run(subject)?;
+            any |= passed;
+            all &= passed;
+        }
+        Ok(if test.demands_absence() { all } else { any })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct CompiledTerm {
+    /// The name to look up, in lower case.
+    pub(crate) feature: String,
+    /// Where templates find the matched elements. This keeps the case that the rule has.
+    template_path: (String, String),
+    pub(crate) expressions: Option<Vec<(String, Test)>>,
+    pub(crate) name: Option<Test>,
+    scans: Memo<Result<bool, RuleError>>,
+}
+
+impl CompiledTerm {
+    pub(crate) fn new(term: &Term) -> Self {
+        let feature = term.feature.to_lowercase();
+        let (domain, name) = term.feature.split_once('.').unwrap_or((&feature, ""));
+        Self {
+            template_path: (domain.to_owned(), name.to_owned()),
+            expressions: term.match_expressions.as_ref().map(|expressions| {
+                expressions.iter().map(|(key, one)| (key.clone(), Test::new(one))).collect()
+            }),
+            name: term.match_name.as_ref().map(Test::new),
+            scans: Memo::new(),
+            feature,
+        }
+    }
+
+    pub(crate) fn holds(&self, feature: Feature<'_>) -> Result<bool, RuleError> {
+        if !feature.exists() {
+            return Ok(false);
+        }
+        let has_regexp = self.tests().any(|(_, test)| test.has_regexp());
+        if self.name.is_some() || feature.instances.is_some() || has_regexp {
+            self.scans.answer([feature], || self.scan(feature), |_| true)
+        } else {
+            self.scan(feature)
+        }
+    }
+
+    pub(crate) fn tests(&self) -> impl Iterator<Item = &(String, Test)> {
+        self.expressions.iter().flatten()
+    }
+
+    // Neither loop stops at a match, since a later failure must still fail the rule.
+    fn scan(&self, feature: Feature<'_>) -> Result<bool, RuleError> {
+        if self.expressions.is_some() {
+            let mut found = false;
+            for candidate in candidates(feature) {
+                found |= self.accepts(candidate)?;
+            }
+            if !found {
+                return Ok(false);
+            }
+        }
+        let Some(test) = &self.name else { return Ok(true) };
+        names(feature)
+            .try_fold(false, |found, name| Ok(test.run(Subject::Value(name))? || found))
+            .map_err(|cause| RuleError::Name { feature: self.feature.clone(), cause })
+    }
+
+    /// A false expression outranks a failing one, so the order of the expressions does not matter.
+    pub(crate) fn accepts(&self, candidate: Candidate<'_>) -> Result<bool, RuleError> {
+        let mut failure = None;
+        for (key, test) in self.tests() {
+            match candidate.passes(key, test) {
+                Ok(true) => {}
+                Ok(false) => return Ok(false),
+                Err(cause) => failure = failure.or(Some((key, cause))),
+            }
+        }
+        failure.map_or(Ok(true), |(key, cause)| {
+            Err(RuleError::Expression { feature: self.feature.clone(), key: key.clone(), cause })
+        })
+    }
+
+    /// Hands the elements that satisfy a term which holds to its rule's templates.
+    pub(crate) fn add_elements(&self, feature: Feature<'_>, data: &mut Data) {
+        let mut elements: Vec<Vec<(&str, &str)>> = Vec::new();
+        let passes = |test: &Test, subject| matches!(test.run(subject), Ok(true));
+        if self.expressions.is_some() {
+            for candidate in
+                candidates(feature).filter(|one| matches!(self.accepts(*one), Ok(true)))
+            {
+                if let Candidate::Instance(attributes) = candidate {
+                    elements.push(attributes.iter().collect());
+                    continue;
+                }
+                for (key, test) in self.tests() {
+                    let [flag, attribute] = candidate.subjects(key);
+                    if flag.is_some_and(|subject| passes(test, subject)) {
+                        elements.push(named(key, Subject::Flag));
+                    }
+                    match attribute.filter(|subject| passes(test, *subject)) {
+                        Some(Subject::Missing) => elements.push(named(key, Subject::Value(""))),
+                        Some(subject) => elements.push(named(key, subject)),
+                        None => {}
+                    }
+                }
+            }
+        }
+        if let Some(test) = &self.name {
+            let fits = |name| passes(test, Subject::Value(name));
+            let mut found: Vec<_> = keys(feature).filter(|(name, _)| fits(name)).collect();
+            found.sort_by_key(|(name, _)| *name);
+            elements.extend(found.into_iter().map(|(name, subject)| named(name, subject)));
+            let having = instances(feature).filter(|one| one.iter().any(|(name, _)| fits(name)));
+            elements.extend(having.map(|one| one.iter().collect()));
+        }
+        data.add(&self.template_path.0, &self.template_path.1, elements);
+    }
+}
+
+fn named<'a>(name: &'a str, subject: Subject<'a>) -> Vec<(&'a str, &'a str)> {
+    match subject {
+        Subject::Value(value) => vec![("Name", name), ("Value", value)],
+        Subject::Flag | Subject::Missing => vec![("Name", name)],
+    }
+}
