@@ -1,0 +1,218 @@
+//! The one function from NodeFeatures, rules and config to what a node should have.
+
+use std::borrow::Cow;
+
+use nfd_features::{AttributeSet, Features};
+use nfd_rules::{Evaluation, Outputs, RULE_MATCHED, Taint};
+
+use crate::decision::taint_name;
+use crate::input::{FixedOutputs, in_merge_order};
+use crate::names::with_prefix;
+use crate::{
+    Config, Decision, FailedRule, Kind, Origin, Output, Overridden, Reason, Rejected, Report,
+    RuleSet, Wanted, admit, admit_taint, limits, merge_features,
+};
+
+/// An output on its way through the policy.
+pub(crate) struct Request<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) name: Cow<'a, str>,
+    pub(crate) value: &'a str,
+    pub(crate) origin: &'a Origin,
+    taint: Option<&'a Taint>,
+}
+
+impl Request<'_> {
+    fn to_output(&self) -> Output {
+        let (name, value) = (self.name.to_string(), self.value.to_owned());
+        Output { kind: self.kind, name, value, origin: self.origin.clone() }
+    }
+
+    pub(crate) fn rejected(&self, reason: Reason) -> Rejected {
+        Rejected { output: self.to_output(), reason }
+    }
+}
+
+struct Match<'a> {
+    origin: Origin,
+    outputs: Outputs,
+    fixed: &'a FixedOutputs,
+    taints: &'a [Taint],
+}
+
+/// Decides what the node should have. Its NodeFeatures and the rule objects may come in any order.
+pub fn decide<'a>(
+    config: &Config,
+    node: &str,
+    reports: impl IntoIterator<Item = &'a Report>,
+    rule_sets: impl IntoIterator<Item = &'a RuleSet>,
+) -> Decision {
+    let mut decision = Decision::default();
+    let reports = in_merge_order(config, reports);
+    let features = merge_features(config, reports.iter().copied());
+    let matches = run_rules(&features, rule_sets, &mut decision);
+
+    let origins: Vec<Origin> = reports.iter().map(|report| report.origin()).collect();
+    let mut requests = Vec::new();
+    for (report, origin) in reports.iter().zip(&origins) {
+        let labels = requests_in(config, Kind::Label, &report.labels, origin);
+        if config.restrictions.deny_node_feature_labels && !report.is_workers(config, node) {
+            let reason = Reason::Disabled("restrictions.denyNodeFeatureLabels");
+            decision.rejected.extend(labels.map(|label| label.rejected(reason.clone())));
+        } else {
+            requests.extend(labels);
+        }
+    }
+    for Match { origin, outputs, fixed, taints } in &matches {
+        requests.extend(requests_in(config, Kind::Label, &outputs.labels, origin));
+        requests.extend(requests_in(config, Kind::Annotation, &fixed.annotations, origin));
+        requests.extend(requests_in(
+            config,
+            Kind::ExtendedResource,
+            &fixed.extended_resources,
+            origin,
+        ));
+        for taint in *taints {
+            let (name, value) = (taint_name(taint).into(), &taint.value);
+            let request = Request { kind: Kind::Taint, name, value, origin, taint: Some(taint) };
+            // Checked here, so that an invalid taint cannot displace a valid one.
+            match admit_taint(config, taint) {
+                Ok(()) => requests.push(request),
+                Err(reason) => decision.rejected.push(request.rejected(reason)),
+            }
+        }
+    }
+    turn_labels_into_resources(config, &mut requests);
+
+    let matched = decision.matched.clone();
+    let mut requests = keep_latest(requests, &mut decision.overridden);
+    requests.retain_mut(|request| {
+        let verdict = resolve(request, &features, &matched, &mut decision).and_then(|()| {
+            match request.kind {
+                Kind::Taint => Ok(()),
+                kind => admit(config, kind, &request.name, request.value),
+            }
+        });
+        verdict.map_err(|reason| decision.rejected.push(request.rejected(reason))).is_ok()
+    });
+    limits::enforce(&config.limits, &mut requests, &mut decision.rejected);
+
+    decision.wanted = collect(&requests);
+    decision.origins = requests.iter().map(|request| request.origin.clone()).collect();
+    decision.matched_rules = matches.iter().map(|one| one.origin.clone()).collect();
+    decision
+}
+
+fn run_rules<'a>(
+    features: &Features,
+    rule_sets: impl IntoIterator<Item = &'a RuleSet>,
+    decision: &mut Decision,
+) -> Vec<Match<'a>> {
+    let mut rule_sets: Vec<&RuleSet> = rule_sets.into_iter().collect();
+    rule_sets.sort_by_key(|set| set.name());
+    let mut evaluation = Evaluation::new(features);
+    let mut matches = Vec::new();
+    for set in rule_sets {
+        for (compiled, fixed) in set.rules().iter().zip(&set.fixed) {
+            let Some(result) = evaluation.run(compiled).transpose() else { continue };
+            let (object, rule) = (set.name().clone(), fixed.rule_name.clone());
+            match result {
+                Ok(outputs) => {
+                    let taints = &compiled.spec().taints;
+                    matches.push(Match {
+                        origin: Origin::Rule { object, rule },
+                        outputs,
+                        fixed,
+                        taints,
+                    });
+                }
+                Err(error) => decision.failed_rules.push(FailedRule { object, rule, error }),
+            }
+        }
+    }
+    decision.matched = evaluation.matched();
+    matches
+}
+
+/// Gives names their prefix. Within one map, a name written with the prefix beats the bare one.
+fn requests_in<'a>(
+    config: &Config,
+    kind: Kind,
+    map: &'a AttributeSet,
+    origin: &'a Origin,
+) -> impl Iterator<Item = Request<'a>> + use<'a> {
+    let auto_prefix = !config.disable_auto_prefix;
+    map.iter().filter_map(move |(written, value)| {
+        let name = if auto_prefix { with_prefix(written) } else { written.into() };
+        let shadowed = name.len() > written.len() && map.get(&name).is_some();
+        (!shadowed).then_some(Request { kind, name, value, origin, taint: None })
+    })
+}
+
+fn turn_labels_into_resources(config: &Config, requests: &mut [Request<'_>]) {
+    for listed in &config.resource_labels {
+        let prefixed = with_prefix(listed);
+        for request in requests.iter_mut().filter(|request| request.kind == Kind::Label) {
+            let is_whole = request.value.parse::<u64>().is_ok() || request.value.starts_with('@');
+            if is_whole && (request.name == prefixed || request.name == listed.as_str()) {
+                request.kind = Kind::ExtendedResource;
+            }
+        }
+    }
+}
+
+/// Sorts by kind and name, and keeps the last request for each.
+fn keep_latest<'a>(
+    mut requests: Vec<Request<'a>>,
+    overridden: &mut Vec<Overridden>,
+) -> Vec<Request<'a>> {
+    requests.sort_by(|a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name)));
+    requests.reverse();
+    requests.dedup_by(|earlier, latest| {
+        let same_name = (earlier.kind, &earlier.name) == (latest.kind, &latest.name);
+        if same_name && earlier.value != latest.value {
+            overridden.push(Overridden { output: earlier.to_output(), by: latest.origin.clone() });
+        }
+        same_name
+    });
+    requests.reverse();
+    overridden.reverse();
+    requests
+}
+
+/// Replaces a value `@domain.feature.element` with that attribute's.
+fn resolve<'a>(
+    request: &mut Request<'a>,
+    features: &'a Features,
+    matched: &'a AttributeSet,
+    decision: &mut Decision,
+) -> Result<(), Reason> {
+    let (Kind::Label | Kind::ExtendedResource, Some(path)) =
+        (request.kind, request.value.strip_prefix('@'))
+    else {
+        return Ok(());
+    };
+    let (second_dot, _) = path.match_indices('.').nth(1).ok_or(Reason::BadReference)?;
+    let (feature, element) = (&path[..second_dot], &path[second_dot + 1..]);
+    if !decision.referenced.iter().any(|known| &**known == feature) {
+        decision.referenced.push(feature.into());
+    }
+    let attributes =
+        if feature == RULE_MATCHED { Some(matched) } else { features.attributes.get(feature) };
+    request.value = (attributes.and_then(|set| set.get(element)))
+        .ok_or_else(|| Reason::MissingAttribute(path.to_owned()))?;
+    Ok(())
+}
+
+fn collect(requests: &[Request<'_>]) -> Wanted {
+    let map = |kind| {
+        let of_kind = requests.iter().filter(|request| request.kind == kind);
+        of_kind.map(|request| (&*request.name, request.value)).collect()
+    };
+    Wanted {
+        labels: map(Kind::Label),
+        annotations: map(Kind::Annotation),
+        extended_resources: map(Kind::ExtendedResource),
+        taints: requests.iter().filter_map(|request| request.taint).cloned().collect(),
+    }
+}

@@ -1,0 +1,180 @@
+//! What a node should have, and the account of how that came about.
+
+use std::fmt;
+use std::sync::Arc;
+
+use nfd_features::{AttributeSet, FeatureName};
+use nfd_rules::{RuleError, Taint};
+use serde::Serialize;
+
+use crate::Reason;
+
+/// What NFD wants on one node, under final names.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Wanted {
+    /// Labels.
+    pub labels: AttributeSet,
+    /// Annotations, without the tracking ones.
+    pub annotations: AttributeSet,
+    /// Extended resources, with their quantities as written.
+    pub extended_resources: AttributeSet,
+    /// Taints, sorted, at most one per key and effect.
+    pub taints: Vec<Taint>,
+}
+
+/// The kinds of thing that NFD puts on a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Kind {
+    /// A label.
+    Label,
+    /// An annotation.
+    Annotation,
+    /// An extended resource.
+    ExtendedResource,
+    /// A taint. Its name is `key:Effect`.
+    Taint,
+}
+
+impl Kind {
+    /// All four, in order.
+    pub const ALL: [Kind; 4] = [Self::Label, Self::Annotation, Self::ExtendedResource, Self::Taint];
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Label => "label",
+            Self::Annotation => "annotation",
+            Self::ExtendedResource => "extended resource",
+            Self::Taint => "taint",
+        })
+    }
+}
+
+/// Who asked for an output.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Origin {
+    /// The labels of a NodeFeature.
+    NodeFeature {
+        /// The object's namespace.
+        namespace: Arc<str>,
+        /// The object's name.
+        name: Arc<str>,
+    },
+    /// A rule.
+    Rule {
+        /// The NodeFeatureRule's name.
+        object: Arc<str>,
+        /// The rule's name.
+        rule: Arc<str>,
+    },
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NodeFeature { namespace, name } => write!(f, "NodeFeature {namespace}/{name}"),
+            Self::Rule { object, rule } => write!(f, "rule {rule:?} of {object}"),
+        }
+    }
+}
+
+/// One thing that a NodeFeature or rule asked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Output {
+    /// What it is.
+    pub kind: Kind,
+    /// Its final name.
+    pub name: String,
+    /// Its value.
+    pub value: String,
+    /// Who asked.
+    pub origin: Origin,
+}
+
+/// An output that the policy refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rejected {
+    /// The output.
+    pub output: Output,
+    /// Why.
+    pub reason: Reason,
+}
+
+/// An output that lost to a later one of the same name and another value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Overridden {
+    /// The output that lost.
+    pub output: Output,
+    /// Who gave the one that won.
+    pub by: Origin,
+}
+
+/// A rule that gave no answer.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FailedRule {
+    /// The NodeFeatureRule's name.
+    pub object: Arc<str>,
+    /// The rule's name.
+    pub rule: Arc<str>,
+    /// Why.
+    pub error: RuleError,
+}
+
+/// The result of [`decide`](crate::decide).
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Decision {
+    /// What the node should have.
+    pub wanted: Wanted,
+    /// The final `rule.matched` feature.
+    pub matched: AttributeSet,
+    /// The rules that matched, in order.
+    pub matched_rules: Vec<Origin>,
+    /// The rules that failed, in order.
+    pub failed_rules: Vec<FailedRule>,
+    /// What was asked for and refused.
+    pub rejected: Vec<Rejected>,
+    /// What was asked for and replaced.
+    pub overridden: Vec<Overridden>,
+    /// The features that `@` values looked at. Only these and what the rules read can change the
+    /// decision.
+    pub referenced: Vec<FeatureName>,
+    /// One entry per wanted item, in the order of `outputs`.
+    pub(crate) origins: Vec<Origin>,
+}
+
+impl Decision {
+    /// Every wanted item with its origin, by kind and then by name.
+    pub fn outputs(&self) -> impl Iterator<Item = Output> {
+        let wanted = &self.wanted;
+        let maps = [&wanted.labels, &wanted.annotations, &wanted.extended_resources];
+        let pairs = Kind::ALL.into_iter().zip(maps).flat_map(|(kind, map)| {
+            map.iter().map(move |(name, value)| (kind, name.to_owned(), value.to_owned()))
+        });
+        let taints =
+            wanted.taints.iter().map(|one| (Kind::Taint, taint_name(one), one.value.clone()));
+        (pairs.chain(taints).zip(&self.origins)).map(|((kind, name, value), origin)| Output {
+            kind,
+            name,
+            value,
+            origin: origin.clone(),
+        })
+    }
+
+    /// Every wanted taint with its origin.
+    pub fn taints(&self) -> impl Iterator<Item = (&Taint, &Origin)> {
+        let first = self.origins.len().saturating_sub(self.wanted.taints.len());
+        self.wanted.taints.iter().zip(&self.origins[first..])
+    }
+}
+
+pub(crate) fn taint_name(taint: &Taint) -> String {
+    format!("{}:{}", taint.key, taint.effect)
+}

@@ -1,0 +1,42 @@
+//! The guard against evicting most of a cluster at once.
+
+use std::collections::BTreeMap;
+
+use crate::Config;
+
+/// A taint on this many nodes is never held back, so that tiny clusters are not in the way.
+const ALWAYS_ALLOWED: usize = 2;
+
+/// The keys of the `NoExecute` taints to hold back, each with the number of nodes that it would hit.
+///
+/// `new_evictions` has one key for each node that would newly get a `NoExecute` taint of that key
+/// from a rule object that does not [allow](crate::RuleSet::allows_eviction) it.
+pub fn held_evictions<'a>(
+    config: &Config,
+    node_count: usize,
+    new_evictions: impl IntoIterator<Item = &'a str>,
+) -> BTreeMap<String, usize> {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for key in new_evictions {
+        *counts.entry(key).or_default() += 1;
+    }
+    let most = config.guards.eviction_share.0 * node_count as f64;
+    let held =
+        counts.into_iter().filter(|(_, count)| *count > ALWAYS_ALLOWED && *count as f64 > most);
+    held.map(|(key, count)| (key.to_owned(), count)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn more_than_half_and_more_than_two_is_held() {
+        for (hit, nodes, held) in
+            [(2, 2, false), (3, 3, true), (3, 5, true), (3, 6, false), (51, 100, true)]
+        {
+            let found = held_evictions(&Config::default(), nodes, vec!["a.io/b"; hit]);
+            assert_eq!(found.get("a.io/b"), held.then_some(&hit), "{hit} of {nodes}");
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! From a node's features, the cluster's rules and the master's config to what the node should have.
+//!
+//! [`decide`] is a pure function, and the master and every tool call the same one.
+//!
+//! ```
+//! use nfd_policy::{Config, Report, RuleSet, decide};
+//!
+//! let mut report = Report::new("nfd", "node-1");
+//! report.labels = [("fast-disk", "true"), ("kubernetes.io/role", "none")].into_iter().collect();
+//! let rules = RuleSet::new("site", serde_json::from_str(r#"[{"labels": {"rack": "7"}}]"#)?);
+//!
+//! let decision = decide(&Config::default(), "node-1", [&report], [&rules]);
+//! assert_eq!(decision.wanted.labels.get("feature.node.kubernetes.io/rack"), Some("7"));
+//! assert_eq!(decision.rejected[0].output.name, "kubernetes.io/role");
+//! # Ok::<(), serde_json::Error>(())
+//! ```
+
+mod admit;
+mod config;
+mod decide;
+mod decision;
+mod guard;
+mod input;
+mod limits;
+pub mod names;
+mod quantity;
+mod selector;
+pub mod syntax;
+#[cfg(test)]
+mod tests;
+
+pub use admit::{Reason, admit, admit_taint};
+pub use config::{Config, Guards, LeaderElection, Limits, Pattern, Restrictions, Share};
+pub use decide::decide;
+pub use decision::{Decision, FailedRule, Kind, Origin, Output, Overridden, Rejected, Wanted};
+pub use guard::held_evictions;
+pub use input::{Report, RuleSet, merge_features};
+pub use quantity::Quantity;
+pub use selector::LabelSelector;
