@@ -1,0 +1,97 @@
+//! From a kubeconfig or a pod's service account to a connection.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::client::{Body, ConfigExt};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+use crate::Client;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// With three probes, a peer that vanished without a word is noticed within a minute.
+const KEEPALIVE: Duration = Duration::from_secs(15);
+/// Each connection keeps its read buffer, so a small one keeps memory flat.
+const READ_BUFFER_BYTES: usize = 64 * 1024;
+
+/// Why there is no client. Nothing has been sent yet, so retrying does not help.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConnectError {
+    /// The named kubeconfig is unusable.
+    #[error("kubeconfig {}: {cause}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// No kubeconfig was named, and neither the default one nor a service account works.
+    #[error("no cluster to talk to: not in a pod, and no usable kubeconfig: {0}")]
+    NoCluster(String),
+    /// The certificates, credentials or proxy in the config are unusable.
+    #[error("cannot set up the connection to the API server: {0}")]
+    Setup(String),
+}
+
+impl Client {
+    /// Prepares a client; no request is sent.
+    ///
+    /// Without a path, it uses `$KUBECONFIG` or `~/.kube/config`, and failing those the pod's
+    /// service account. Tokens are read again as they rotate.
+    pub async fn connect(
+        kubeconfig: Option<&Path>,
+        context: Option<&str>,
+    ) -> Result<Self, ConnectError> {
+        let options =
+            KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
+        let config = match kubeconfig.filter(|path| !path.as_os_str().is_empty()) {
+            Some(path) => from_file(path, &options).await.map_err(|cause| ConnectError::File {
+                path: path.to_owned(),
+                cause: cause.to_string(),
+            })?,
+            None => match kube::Config::from_kubeconfig(&options).await {
+                Ok(config) => config,
+                Err(cause) => (kube::Config::incluster().ok().filter(|_| context.is_none()))
+                    .ok_or_else(|| ConnectError::NoCluster(cause.to_string()))?,
+            },
+        };
+        transport(config).map(Self::new).map_err(|cause| ConnectError::Setup(cause.to_string()))
+    }
+}
+
+async fn from_file(
+    path: &Path,
+    options: &KubeConfigOptions,
+) -> Result<kube::Config, KubeconfigError> {
+    kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, options).await
+}
+
+fn transport(mut config: kube::Config) -> Result<kube::Client, kube::Error> {
+    // Retries belong to the caller, who may have lost its Lease or changed its mind meanwhile.
+    config.default_retry = false;
+    config.connect_timeout = Some(CONNECT_TIMEOUT);
+    if config.proxy_url.is_some() {
+        return config.try_into();
+    }
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(config.connect_timeout);
+    tcp.set_keepalive(Some(KEEPALIVE));
+    tcp.set_keepalive_interval(Some(KEEPALIVE));
+    tcp.set_keepalive_retries(Some(3));
+    let http = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .http1_max_buf_size(READ_BUFFER_BYTES)
+        .build::<_, Body>(config.rustls_https_connector_with_connector(tcp)?);
+    let service = tower::ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(tower::BoxError::from)
+        .service(http);
+    Ok(kube::Client::new(service, config.default_namespace))
+}

@@ -1,0 +1,126 @@
+//! The CustomResourceDefinitions, made from the Rust types.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceColumnDefinition, CustomResourceDefinition, CustomResourceDefinitionNames,
+    CustomResourceDefinitionSpec, CustomResourceDefinitionVersion, CustomResourceSubresourceStatus,
+    CustomResourceSubresources, CustomResourceValidation,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::json;
+
+use crate::{NodeFeature, NodeFeatureGroup, NodeFeatureRule};
+
+/// The definitions of NodeFeature, NodeFeatureRule and NodeFeatureGroup.
+pub fn crds() -> Result<[CustomResourceDefinition; 3], serde_json::Error> {
+    let column = |name: &str, kind: &str, path: &str| CustomResourceColumnDefinition {
+        name: name.into(),
+        type_: kind.into(),
+        json_path: path.into(),
+        ..Default::default()
+    };
+    let ready = |field| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
+    let rule_columns = vec![
+        column("Nodes", "integer", ".status.matchedNodes"),
+        column("Ready", "string", &ready("status")),
+        column("Reason", "string", &ready("reason")),
+        CustomResourceColumnDefinition {
+            priority: Some(1),
+            ..column("Message", "string", &ready("message"))
+        },
+        column("Age", "date", ".metadata.creationTimestamp"),
+    ];
+    Ok([
+        crd::<NodeFeature>("Namespaced", None, None)?,
+        crd::<NodeFeatureRule>("Cluster", Some("nfr"), Some(rule_columns))?,
+        crd::<NodeFeatureGroup>("Namespaced", Some("nfg"), None)?,
+    ])
+}
+
+fn crd<K: k8s_openapi::Resource + JsonSchema>(
+    scope: &str,
+    short_name: Option<&str>,
+    columns: Option<Vec<CustomResourceColumnDefinition>>,
+) -> Result<CustomResourceDefinition, serde_json::Error> {
+    let schema = SchemaSettings::openapi3()
+        .with(|settings| {
+            settings.inline_subschemas = true;
+            settings.meta_schema = None;
+        })
+        .with_transform(RecursiveTransform(tidy))
+        .into_generator()
+        .into_root_schema_for::<K>();
+    let subresources = schema.pointer("/properties/status").map(|_| CustomResourceSubresources {
+        status: Some(CustomResourceSubresourceStatus(json!({}))),
+        scale: None,
+    });
+    let version = CustomResourceDefinitionVersion {
+        name: K::VERSION.into(),
+        served: true,
+        storage: true,
+        schema: Some(CustomResourceValidation {
+            open_api_v3_schema: serde_json::from_value(schema.into())?,
+        }),
+        subresources,
+        additional_printer_columns: columns,
+        ..Default::default()
+    };
+    Ok(CustomResourceDefinition {
+        metadata: ObjectMeta {
+            name: Some(format!("{}.{}", K::URL_PATH_SEGMENT, K::GROUP)),
+            ..Default::default()
+        },
+        spec: CustomResourceDefinitionSpec {
+            group: K::GROUP.into(),
+            names: CustomResourceDefinitionNames {
+                kind: K::KIND.into(),
+                list_kind: Some(format!("{}List", K::KIND)),
+                plural: K::URL_PATH_SEGMENT.into(),
+                singular: Some(K::KIND.to_lowercase()),
+                short_names: short_name.map(|name| vec![name.into()]),
+                categories: None,
+            },
+            scope: scope.into(),
+            versions: vec![version],
+            ..Default::default()
+        },
+        status: None,
+    })
+}
+
+/// With a default, the API server would fill in fields that nobody wrote. Without `nullable`, it
+/// drops a `null`, so no reader ever meets one.
+fn tidy(schema: &mut Schema) {
+    for keyword in ["default", "nullable", "title"] {
+        schema.remove(keyword);
+    }
+    let description = schema.remove("description");
+    if let Some(text) =
+        description.as_ref().and_then(|text| text.as_str()).filter(|text| !text.is_empty())
+    {
+        schema.insert("description".into(), text.replace('\n', " ").into());
+    }
+}
+
+pub(crate) fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object"})
+}
+
+/// Feature sets are packed in memory, so their stored form is spelled out here.
+pub(crate) fn features(_: &mut SchemaGenerator) -> Schema {
+    let map_of = |value| json!({"type": "object", "additionalProperties": value});
+    let holding = |field: &str, value| json!({"type": "object", "required": [field], "properties": {field: value}});
+    let sets = |description, elements| json!({"description": description, "type": "object", "additionalProperties": holding("elements", elements)});
+    let strings = map_of(json!({"type": "string"}));
+    let instances = json!({"type": "array", "items": holding("attributes", strings.clone())});
+    json_schema!({
+        "type": "object",
+        "properties": {
+            "flags": sets("Features whose elements are only present or absent.", map_of(json!({"type": "object"}))),
+            "attributes": sets("Features whose elements have a value.", strings),
+            "instances": sets("Features that are lists of things with attributes.", instances),
+        },
+    })
+}

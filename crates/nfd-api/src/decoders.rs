@@ -1,0 +1,149 @@
+//! What the master and the tools keep of NFD's own objects.
+
+use std::sync::Arc;
+
+use nfd_features::{AttributeSet, Pool, RawFeatures};
+use nfd_policy::names::{ALLOW_EVICTION, WORKER_VERSION};
+use nfd_policy::{Report, RuleSet};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use crate::{DecodeError, Decoder, GroupSpec, GroupStatus, Meta, RuleSpec, RuleStatus};
+
+/// A NodeFeature, with its sets shared.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NodeFeatureObject {
+    /// Its namespace.
+    pub namespace: Arc<str>,
+    /// Its name.
+    pub name: Arc<str>,
+    /// The node that it is about. Without one, the object has no effect.
+    pub node: Option<Arc<str>>,
+    /// The UID of the Node that owns it. It does not apply to a Node with another UID.
+    pub node_uid: Option<Box<str>>,
+    /// Whether some installation's worker wrote it.
+    pub by_worker: bool,
+    /// What it says.
+    pub report: Result<Report, DecodeError>,
+}
+
+impl NodeFeatureObject {
+    /// Whether the object counts for a Node of its node's name and this UID.
+    pub fn applies_to(&self, node_uid: &str) -> bool {
+        self.node_uid.as_deref().is_none_or(|owner| owner == node_uid)
+    }
+}
+
+/// Decodes NodeFeatures, parsing only the sets that the pool does not hold yet.
+#[derive(Clone, Default)]
+pub struct NodeFeatureDecoder(pub Pool);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct RawSpec<'a> {
+    #[serde(borrow)]
+    features: Option<RawFeatures<'a>>,
+    #[serde(deserialize_with = "AttributeSet::deserialize_map")]
+    labels: AttributeSet,
+}
+
+impl Decoder for NodeFeatureDecoder {
+    type Spec<'a> = RawSpec<'a>;
+    type Status<'a> = IgnoredAny;
+    type Output = NodeFeatureObject;
+
+    fn decode(
+        &mut self,
+        meta: Meta,
+        body: Result<(RawSpec<'_>, IgnoredAny), DecodeError>,
+    ) -> NodeFeatureObject {
+        let (namespace, name) = (Arc::<str>::from(&*meta.namespace), Arc::<str>::from(&*meta.name));
+        let node = meta.node_name();
+        let owner =
+            meta.owner_references.iter().find(|one| one.kind == "Node" && Some(&*one.name) == node);
+        let report = body.and_then(|(spec, _)| {
+            let mut report = Report::new(namespace.clone(), name.clone());
+            report.features = self.0.decode(&spec.features.unwrap_or_default())?;
+            report.labels = self.0.share_attributes(&spec.labels);
+            Ok(report)
+        });
+        NodeFeatureObject {
+            node: node.map(|node| if node == &*name { name.clone() } else { node.into() }),
+            node_uid: owner.map(|owner| owner.uid.as_str().into()),
+            by_worker: meta.annotations.get(WORKER_VERSION).is_some(),
+            namespace,
+            name,
+            report,
+        }
+    }
+}
+
+/// A NodeFeatureRule or NodeFeatureGroup, compiled.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct RulesObject<Status> {
+    /// Its metadata.
+    pub meta: Meta,
+    /// Its rules.
+    pub rules: Result<RuleSet, DecodeError>,
+    /// Its status; the default if it has none that can be read.
+    pub status: Status,
+}
+
+/// Decodes NodeFeatureRules.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RuleDecoder;
+
+impl Decoder for RuleDecoder {
+    type Spec<'a> = RuleSpec;
+    type Status<'a> = Option<&'a RawValue>;
+    type Output = RulesObject<RuleStatus>;
+
+    fn decode(
+        &mut self,
+        meta: Meta,
+        body: Result<(RuleSpec, Option<&RawValue>), DecodeError>,
+    ) -> Self::Output {
+        let status = lenient_status(&body);
+        let rules = body.map(|(spec, _)| {
+            RuleSet::new(&*meta.name, spec.rules)
+                .allowing_evictions(meta.annotations.get(ALLOW_EVICTION))
+        });
+        RulesObject { meta, rules, status }
+    }
+}
+
+/// Decodes NodeFeatureGroups.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct GroupDecoder;
+
+impl Decoder for GroupDecoder {
+    type Spec<'a> = GroupSpec;
+    type Status<'a> = Option<&'a RawValue>;
+    type Output = RulesObject<GroupStatus>;
+
+    fn decode(
+        &mut self,
+        meta: Meta,
+        body: Result<(GroupSpec, Option<&RawValue>), DecodeError>,
+    ) -> Self::Output {
+        let status = lenient_status(&body);
+        let rules = body.map(|(spec, _)| {
+            RuleSet::new(
+                &*meta.name,
+                spec.feature_group_rules.into_iter().map(Into::into).collect(),
+            )
+        });
+        RulesObject { meta, rules, status }
+    }
+}
+
+/// An odd status must not put the rules beside it out of action.
+fn lenient_status<Spec, Status: Default + for<'de> Deserialize<'de>>(
+    body: &Result<(Spec, Option<&RawValue>), DecodeError>,
+) -> Status {
+    let json = body.as_ref().ok().and_then(|(_, status)| *status);
+    json.and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default()
+}

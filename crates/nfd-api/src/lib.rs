@@ -1,0 +1,51 @@
+//! Node Feature Discovery's custom resources, and a Kubernetes client made for them.
+//!
+//! Every request has a deadline and none is retried behind the caller's back. Lists and watches are
+//! decoded item by item as the bytes arrive, so a fleet's NodeFeatures never sit in memory as JSON.
+//!
+//! ```no_run
+//! use nfd_api::{Client, NODE_FEATURES, NodeFeatureDecoder};
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let client = Client::connect(None, None).await?;
+//! for object in client.list(&NODE_FEATURES, &mut NodeFeatureDecoder::default()).await? {
+//!     println!("{:?}: {} labels", object.node, object.report?.labels.len());
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod backoff;
+mod client;
+mod connect;
+mod crds;
+mod decode;
+mod decoders;
+mod error;
+mod list;
+mod list_reader;
+mod meta;
+mod path;
+mod resources;
+mod watch;
+mod watch_reader;
+
+pub use backoff::{Backoff, Outage};
+pub use client::Client;
+pub use connect::ConnectError;
+pub use crds::crds;
+pub use decode::{DecodeError, Decoder, MetaDecoder};
+pub use decoders::{GroupDecoder, NodeFeatureDecoder, NodeFeatureObject, RuleDecoder, RulesObject};
+pub use error::Error;
+pub use list_reader::{ListEnd, ListReader};
+pub use meta::{Meta, Owner};
+pub use path::{
+    ApiPath, EVENTS, LEASES, NAMESPACES, NODE_FEATURE_GROUPS, NODE_FEATURE_RULES, NODE_FEATURES,
+    NODE_TOPOLOGIES, NODES, PODS,
+};
+pub use resources::{
+    API_VERSION, Condition, ConditionStatus, GROUP, GroupNode, GroupSpec, GroupStatus, NodeFeature,
+    NodeFeatureGroup, NodeFeatureRule, NodeFeatureSpec, RuleSpec, RuleStatus,
+};
+pub use watch::{Event, Watcher};
+pub use watch_reader::{Change, WatchReader};

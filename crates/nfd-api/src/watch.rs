@@ -1,0 +1,153 @@
+//! The list-and-watch loop.
+
+use std::time::Duration;
+
+use kube::client::Body;
+use tokio::time::{Instant, sleep_until};
+
+use crate::client::{Call, JSON, METADATA, next_chunk, within};
+use crate::error::{Cause, Status};
+use crate::{ApiPath, Backoff, Change, Client, Decoder, Error, WatchReader};
+
+const OPEN_DEADLINE: Duration = Duration::from_secs(30);
+/// Bookmarks come about once a minute. A watch that stays silent for longer is opened again.
+const SILENCE: Duration = Duration::from_secs(150);
+/// A watch that lasted this long was sound, so the next trouble starts a new backoff.
+const SOUND: Duration = Duration::from_secs(3);
+
+/// What a [`Watcher`] learns.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event<T> {
+    /// A complete, consistent list. It replaces all that was known.
+    Listed(Vec<T>),
+    /// The watch is open, and changes since the last event follow.
+    Watching,
+    /// An object was added or changed.
+    Applied(T),
+    /// An object was deleted; this is its last state.
+    Deleted(T),
+    /// What is known may be out of date until the next `Listed` or `Watching`. The watcher tries
+    /// again by itself, with backoff.
+    Interrupted(Error),
+}
+
+enum State {
+    Unlisted,
+    Closed,
+    Open { body: Body, since: Instant },
+}
+
+/// Follows one collection for ever.
+pub struct Watcher<D> {
+    client: Client,
+    collection: ApiPath,
+    decoder: D,
+    state: State,
+    reader: WatchReader,
+    backoff: Backoff,
+    not_before: Instant,
+}
+
+impl<D: Decoder> Watcher<D> {
+    /// The path may carry selectors, and a `limit` as the page size of lists.
+    pub fn new(client: Client, collection: ApiPath, decoder: D) -> Self {
+        Self {
+            client,
+            collection,
+            decoder,
+            state: State::Unlisted,
+            reader: WatchReader::default(),
+            backoff: Backoff::new(Duration::from_millis(100), Duration::from_secs(10)),
+            not_before: Instant::now(),
+        }
+    }
+
+    /// Makes the next event a fresh list.
+    pub fn relist(&mut self) {
+        self.state = State::Unlisted;
+    }
+
+    /// Waits for the next event. Dropping the future loses nothing, but a list under way starts over.
+    pub async fn next(&mut self) -> Event<D::Output> {
+        loop {
+            if self.not_before > Instant::now() {
+                sleep_until(self.not_before).await;
+            }
+            match self.step().await {
+                Ok(Some(event)) => return event,
+                Ok(None) => {}
+                Err(error) => {
+                    // 504 also answers a version that a restored etcd has not reached.
+                    if matches!(error.code(), Some(404 | 410 | 500 | 504)) {
+                        self.relist();
+                    }
+                    self.not_before = Instant::now() + self.backoff.delay_after(&error);
+                    return Event::Interrupted(error);
+                }
+            }
+        }
+    }
+
+    async fn step(&mut self) -> Result<Option<Event<D::Output>>, Error> {
+        let outcome = match &mut self.state {
+            State::Unlisted => {
+                let listed = self.client.list_with_version(&self.collection, &mut self.decoder);
+                let (items, version) = listed.await?;
+                self.reader.version = version;
+                self.state = State::Closed;
+                Ok(Some(Event::Listed(items)))
+            }
+            State::Closed => self.open().await.map(|()| Some(Event::Watching)),
+            State::Open { body, since } => {
+                let outcome = read(body, &mut self.reader, &mut self.decoder).await;
+                if !matches!(outcome, Ok(Some(_))) {
+                    if since.elapsed() >= SOUND {
+                        self.backoff.reset();
+                    } else if outcome.is_ok() {
+                        self.not_before = Instant::now() + self.backoff.delay();
+                    }
+                    // A line that cannot be read would be met again on resuming.
+                    let unreadable = matches!(outcome, Err(Cause::Json(_)));
+                    self.state = if unreadable { State::Unlisted } else { State::Closed };
+                }
+                outcome
+            }
+        };
+        outcome.map_err(|cause| cause.during("watch", &self.collection))
+    }
+
+    async fn open(&mut self) -> Result<(), Cause> {
+        let version = std::mem::take(&mut self.reader).version;
+        self.reader.version.clone_from(&version);
+        let path = (self.collection.without("limit").with("watch", true))
+            .with("allowWatchBookmarks", true)
+            .with("resourceVersion", version);
+        let call = Call::read("watch", if D::METADATA_ONLY { METADATA } else { JSON });
+        let body = within(OPEN_DEADLINE, self.client.open(&call, &path, Vec::new())).await?;
+        self.state = State::Open { body, since: Instant::now() };
+        Ok(())
+    }
+}
+
+/// The next change, or `None` when the watch is over without a fault.
+async fn read<D: Decoder>(
+    body: &mut Body,
+    reader: &mut WatchReader,
+    decoder: &mut D,
+) -> Result<Option<Event<D::Output>>, Cause> {
+    loop {
+        match reader.next_change(decoder).map_err(Cause::json)? {
+            Some(Change::Applied(object)) => return Ok(Some(Event::Applied(object))),
+            Some(Change::Deleted(object)) => return Ok(Some(Event::Deleted(object))),
+            Some(Change::Failed { code, message }) => {
+                return Err(Cause::Refused(Status { code, message, retry_after: None }));
+            }
+            None => match next_chunk(body, SILENCE).await {
+                Ok(Some(bytes)) => reader.feed(&bytes),
+                Ok(None) | Err(Cause::Deadline(_)) => return Ok(None),
+                Err(cause) => return Err(cause),
+            },
+        }
+    }
+}
