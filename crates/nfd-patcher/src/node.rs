@@ -1,0 +1,218 @@
+//! What is kept of a Node.
+
+use std::sync::Arc;
+
+use nfd_api::{DecodeError, Decoder, Meta};
+use nfd_features::{AttributeSet, FlagSet, Pool};
+use nfd_policy::names::PAUSED;
+use nfd_policy::{Config, Kind, Wanted};
+use nfd_rules::{Effect, Taint};
+use serde::Deserialize;
+
+use crate::tracking::{self, SHARED_TAINTS, taint_name};
+
+/// The part of a Node that a plan needs. Whatever it has in common with other nodes is shared.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeState {
+    pub(crate) name: Arc<str>,
+    uid: Box<str>,
+    pub(crate) version: Box<str>,
+    pub(crate) content: Content,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Content {
+    /// In the order of `Kind::ALL`.
+    sections: [Section; 4],
+    /// NFD's own annotations.
+    pub(crate) bookkeeping: AttributeSet,
+    pub(crate) annotation_bytes: usize,
+    pub(crate) allocatable: AttributeSet,
+    /// In the Node's order, since a patch replaces the whole list.
+    pub(crate) taints: Vec<Taint>,
+    pub(crate) unreadable: Option<DecodeError>,
+}
+
+/// The items of one kind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Section {
+    /// The names in the tracking annotation, whether the node has them or not.
+    pub(crate) tracked: FlagSet,
+    pub(crate) ours: AttributeSet,
+    /// Other people's annotations can be large, so their values are left empty.
+    pub(crate) theirs: AttributeSet,
+}
+
+impl NodeState {
+    /// The Node's name.
+    pub fn name(&self) -> &Arc<str> {
+        &self.name
+    }
+
+    /// The Node's UID.
+    pub fn uid(&self) -> &str {
+        &self.uid
+    }
+
+    /// The resource version at which it was read.
+    pub fn resource_version(&self) -> &str {
+        &self.version
+    }
+
+    /// Whether the two would get the same plan, as a Node before and after a heartbeat does.
+    pub fn plans_like(&self, other: &NodeState) -> bool {
+        self.uid == other.uid && self.content == other.content
+    }
+
+    /// Whether an annotation stops all writes to the node.
+    pub fn is_paused(&self) -> bool {
+        self.content.bookkeeping.get(PAUSED).is_some_and(|value| value != "false")
+    }
+
+    /// Whether a tracking annotation lists anything.
+    pub fn tracks_anything(&self) -> bool {
+        self.content.sections.iter().any(|section| !section.tracked.is_empty())
+    }
+
+    /// The items of a kind that are on the node and tracked. A taint's name is `key:Effect`.
+    pub fn tracked(&self, kind: Kind) -> &AttributeSet {
+        &self.section(kind).ours
+    }
+
+    /// The items of a kind that someone else set. Annotations come without their values.
+    pub fn untracked(&self, kind: Kind) -> &AttributeSet {
+        &self.section(kind).theirs
+    }
+
+    /// All of the node's taints.
+    pub fn taints(&self) -> &[Taint] {
+        &self.content.taints
+    }
+
+    /// The wanted `NoExecute` taints that the node does not have yet, or has with another value.
+    pub fn new_evictions<'a>(&self, wanted: &'a Wanted) -> impl Iterator<Item = &'a Taint> {
+        let evicting = wanted.taints.iter().filter(|taint| taint.effect == Effect::NoExecute);
+        evicting.filter(|taint| !self.taints().iter().any(|present| present.same(taint)))
+    }
+
+    pub(crate) fn section(&self, kind: Kind) -> &Section {
+        &self.content.sections[kind as usize]
+    }
+}
+
+/// Decodes Nodes for one installation, whose tracking annotations it reads.
+#[derive(Clone)]
+pub struct NodeDecoder {
+    domain: String,
+    allow_bare: bool,
+    pool: Pool,
+    /// Most sections of most nodes are empty, and building a set costs a hash.
+    empty: Section,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct NodeSpec {
+    taints: Option<Vec<Taint>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct NodeStatus {
+    #[serde(deserialize_with = "AttributeSet::deserialize_map")]
+    capacity: AttributeSet,
+    #[serde(deserialize_with = "AttributeSet::deserialize_map")]
+    allocatable: AttributeSet,
+}
+
+impl NodeDecoder {
+    /// Takes `instance` and `disable_auto_prefix` from the config.
+    pub fn new(config: &Config, pool: Pool) -> Self {
+        let nothing = AttributeSet::default();
+        Self {
+            domain: tracking::domain(config).into_owned(),
+            allow_bare: config.disable_auto_prefix,
+            pool,
+            empty: Section { tracked: FlagSet::default(), ours: nothing.clone(), theirs: nothing },
+        }
+    }
+
+    fn share<'a>(&self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> AttributeSet {
+        let mut pairs = pairs.into_iter().peekable();
+        if pairs.peek().is_none() {
+            self.empty.ours.clone()
+        } else {
+            self.pool.share_attributes(&pairs.collect())
+        }
+    }
+
+    fn is_bookkeeping(&self, key: &str) -> bool {
+        key.strip_prefix(&self.domain).is_some_and(|name| name.starts_with('/'))
+            || [SHARED_TAINTS, PAUSED].contains(&key)
+    }
+
+    fn section(&self, kind: Kind, meta: &Meta, items: &AttributeSet) -> Section {
+        let tracked = match meta.annotations.get(&tracking::key(&self.domain, kind)) {
+            Some(list) => {
+                let names =
+                    tracking::names(kind, list, self.allow_bare, |name| items.get(name).is_some());
+                self.pool.share_flags(&names.into_iter().collect())
+            }
+            None => self.empty.tracked.clone(),
+        };
+        let is_relevant = |name| match kind {
+            Kind::Annotation => !self.is_bookkeeping(name),
+            Kind::ExtendedResource => !nfd_policy::names::is_kubelets_resource(name),
+            Kind::Label | Kind::Taint => true,
+        };
+        let relevant = items.iter().filter(|(name, _)| is_relevant(name));
+        let (ours, theirs): (Vec<_>, Vec<_>) =
+            relevant.partition(|(name, _)| tracked.contains(name));
+        let slim = |(name, value)| (name, if kind == Kind::Annotation { "" } else { value });
+        Section {
+            ours: self.share(ours),
+            theirs: self.share(theirs.into_iter().map(slim)),
+            tracked,
+        }
+    }
+}
+
+impl Decoder for NodeDecoder {
+    type Spec<'a> = NodeSpec;
+    type Status<'a> = NodeStatus;
+    type Output = NodeState;
+
+    fn decode(
+        &mut self,
+        meta: Meta,
+        body: Result<(NodeSpec, NodeStatus), DecodeError>,
+    ) -> NodeState {
+        let unreadable = body.as_ref().err().cloned();
+        let (spec, status) = body.unwrap_or_default();
+        let taints = spec.taints.unwrap_or_default();
+        let named_taints = taints.iter().map(|taint| (taint_name(taint), &taint.value)).collect();
+        let resources = self.section(Kind::ExtendedResource, &meta, &status.capacity);
+        let content = Content {
+            allocatable: self.share(
+                status.allocatable.iter().filter(|(name, _)| resources.tracked.contains(name)),
+            ),
+            sections: [
+                self.section(Kind::Label, &meta, &meta.labels),
+                self.section(Kind::Annotation, &meta, &meta.annotations),
+                resources,
+                self.section(Kind::Taint, &meta, &named_taints),
+            ],
+            bookkeeping: self
+                .share(meta.annotations.iter().filter(|(key, _)| self.is_bookkeeping(key))),
+            annotation_bytes: meta.annotations.text_len(),
+            taints,
+            unreadable,
+        };
+        NodeState {
+            name: meta.name.into(),
+            uid: meta.uid.into(),
+            version: meta.resource_version.into(),
+            content,
+        }
+    }
+}
