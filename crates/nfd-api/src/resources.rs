@@ -27,8 +27,8 @@ macro_rules! resource {
             pub api_version: Cow<'static, str>,
             /// What kind of object this is.
             pub kind: Cow<'static, str>,
-            #[doc = ""]
-            #[schemars(schema_with = "crate::crds::any_object")]
+            /// Its name, labels and so on.
+            #[schemars(schema_with = "crate::crds::any_object", description = "")]
             pub metadata: ObjectMeta,
             /// What the object says.
             pub spec: $spec,
