@@ -31,6 +31,7 @@ fn server() -> Tree {
             "sys/{device}/iommu_group/type = DMA\nsys/{device}/driver -> ../pcieport"
         ));
     }
+    tree.put(&format!("sys/devices/system/cpu/online = 0-{}", CPUS - 1));
     for cpu in 0..CPUS {
         let (folder, core) = (format!("devices/system/cpu/cpu{cpu}"), cpu / 2);
         tree.put(&format!(

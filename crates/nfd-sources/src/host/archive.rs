@@ -16,7 +16,7 @@ const VERSION: &str = "1";
 /// Bounds on what an archive from a stranger may cost.
 const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 const MAX_PATH_BYTES: usize = 512;
-const MAX_PATH_DEPTH: usize = 32;
+const MAX_NODES: usize = 200_000;
 
 /// Writes the same bytes for the same tree: no times and no owners.
 pub(crate) fn write(mut tree: Tree, out: impl Write) -> io::Result<()> {
@@ -70,6 +70,11 @@ fn read_entries(archive: &mut tar::Archive<impl Read>) -> io::Result<Tree> {
     let mut tree = Tree::default();
     for entry in archive.entries()? {
         let mut entry = entry?;
+        let longest =
+            entry.path_bytes().len().max(entry.link_name_bytes().unwrap_or_default().len());
+        if longest > MAX_PATH_BYTES || tree.iter().len() > MAX_NODES {
+            return Err(io::Error::other("it has too many files, or too long a path"));
+        }
         let path = plain_path(&entry.path()?)?;
         let node = match entry.header().entry_type() {
             EntryType::Directory => Node::Folder,
@@ -87,9 +92,6 @@ fn read_entries(archive: &mut tar::Archive<impl Read>) -> io::Result<Tree> {
 }
 
 fn plain_path(path: &Path) -> io::Result<PathBuf> {
-    if path.as_os_str().len() > MAX_PATH_BYTES || path.components().count() > MAX_PATH_DEPTH {
-        return Err(io::Error::other("a path in it is too long"));
-    }
     path.components()
         .filter(|part| *part != Component::CurDir)
         .map(|part| match part {

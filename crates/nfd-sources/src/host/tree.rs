@@ -25,7 +25,9 @@ impl Tree {
     pub(crate) fn insert(&mut self, path: &Path, node: Node) {
         let path = relative(path);
         for parent in path.ancestors().skip(1).filter(|parent| parent.file_name().is_some()) {
-            self.0.insert(parent.to_owned(), Node::Folder);
+            if self.0.insert(parent.to_owned(), Node::Folder) == Some(Node::Folder) {
+                break;
+            }
         }
         self.0.insert(path.to_owned(), node);
     }
@@ -38,7 +40,7 @@ impl Tree {
     }
 
     /// All nodes, each folder before its content.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&PathBuf, &Node)> {
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = (&PathBuf, &Node)> {
         self.0.iter()
     }
 

@@ -60,6 +60,26 @@ fn pci_ids_are_read_again_for_a_new_entry_and_else_in_turn() {
 }
 
 #[test]
+fn cpus_are_counted_again_when_one_comes_online_and_else_now_and_then() {
+    const CPU: &str = "sys/devices/system/cpu";
+    let tree = Tree::server();
+    tree.put(&format!("{CPU}/online = 0-1"));
+    let mut scanner = tree.scanner(SourceName::Cpu);
+    let mut sockets = || {
+        scan(&mut scanner);
+        scanner.features().attributes["cpu.topology"].get("socket_count").unwrap().to_owned()
+    };
+    assert_eq!(sockets(), "1");
+    tree.put(&format!(
+        "{CPU}/online = 0-2\n{CPU}/cpu2/topology/thread_siblings_list = 2\n\
+         {CPU}/cpu2/topology/physical_package_id = 1"
+    ));
+    assert_eq!(sockets(), "2");
+    tree.put(&format!("{CPU}/cpu2/topology/physical_package_id = 0"));
+    assert_eq!((0..10).map(|_| sockets()).collect::<String>(), "2222222221");
+}
+
+#[test]
 fn a_kernel_config_is_parsed_again_only_when_it_changes() {
     let tree = Tree::server();
     let mut scanner = tree.scanner(SourceName::Kernel);

@@ -35,11 +35,12 @@ const RECORDING: &str = "cpuid.txt";
 pub(crate) struct Cpu {
     /// Asked once: in a virtual machine, each CPUID is a trip to the hypervisor.
     processor: Option<Processor>,
+    topology: topology::Topology,
 }
 
 impl Source for Cpu {
     fn discover(&mut self, scan: &mut Scan<'_>) {
-        scan.set(TOPOLOGY, topology::read(scan).map(Some));
+        scan.set(TOPOLOGY, self.topology.read(scan).map(Some));
         match self.processor.take().map_or_else(|| processor(scan.host), Ok) {
             Ok(processor) => describe(scan, self.processor.insert(processor)),
             Err(error) => {

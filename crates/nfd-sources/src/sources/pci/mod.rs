@@ -93,11 +93,16 @@ impl Pci {
 }
 
 /// Drivers are bound and unbound, an IOMMU group's type can be set, and a driver may limit VFs.
+/// A device that has no group gets one only together with a driver.
 fn is_unchanged(host: &Host, path: &Path, old: &AttributeSet) -> Result<bool> {
-    let same = |name| Ok(host.attribute(path.join(name))?.as_deref() == old.get(name));
-    Ok(host.link_name(path.join("driver"))?.as_deref() == old.get("driver")
-        && same(IOMMU_TYPE)?
-        && (old.get(TOTAL_VFS).is_none() || same(TOTAL_VFS)?))
+    for name in [IOMMU_TYPE, TOTAL_VFS] {
+        if let Some(value) = old.get(name)
+            && host.attribute(path.join(name))?.as_deref() != Some(value)
+        {
+            return Ok(false);
+        }
+    }
+    Ok(host.link_name(path.join("driver"))?.as_deref() == old.get("driver"))
 }
 
 /// `None` if an id is missing, as it is when the device has just been removed.
