@@ -37,6 +37,11 @@ impl Backoff {
     }
 }
 
+/// The interval, give or take a tenth, so that a fleet's timers drift apart.
+pub fn jittered(interval: Duration) -> Duration {
+    interval.mul_f64(0.9 + fastrand::f64() / 5.0)
+}
+
 /// Logs a run of failures once, again only if the kind of failure changes, and then its end.
 #[derive(Clone, Debug, Default)]
 pub struct Outage {
@@ -47,11 +52,16 @@ pub struct Outage {
 impl Outage {
     /// Notes a failure that will be retried.
     pub fn failed(&mut self, error: &Error) {
-        if self.logged.contains(&error.code()) {
+        self.failed_with(error.code(), error);
+    }
+
+    /// The same for any other failure, whose kind is the HTTP status that fits it best.
+    pub fn failed_with(&mut self, code: Option<u16>, error: impl Display) {
+        if self.logged.contains(&code) {
             tracing::debug!("{error}; retrying");
         } else {
             tracing::warn!("{error}; retrying until it works");
-            self.logged.push(error.code());
+            self.logged.push(code);
         }
     }
 

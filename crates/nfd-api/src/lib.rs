@@ -30,7 +30,7 @@ mod resources;
 mod watch;
 mod watch_reader;
 
-pub use backoff::{Backoff, Outage};
+pub use backoff::{Backoff, Outage, jittered};
 pub use client::Client;
 pub use connect::ConnectError;
 pub use crds::crds;
