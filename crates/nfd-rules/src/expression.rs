@@ -49,6 +49,12 @@ impl Expression {
         }
     }
 
+    /// Whether an attribute with this value, or a missing one, passes. This compiles the expression
+    /// on each call; a [`CompiledRule`](crate::CompiledRule) does so once.
+    pub fn test(&self, value: Option<&str>) -> Result<bool, ExpressionError> {
+        Test::new(self).run(value.into())
+    }
+
     fn operands<const N: usize>(&self) -> Result<&[String; N], ExpressionError> {
         let expected = ["no value", "exactly one value", "exactly two values"][N];
         self.value.as_slice().try_into().map_err(|_| self.wrong_count(expected))

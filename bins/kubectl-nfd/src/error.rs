@@ -1,0 +1,19 @@
+//! Why a command could not run.
+
+use std::io;
+use std::path::PathBuf;
+
+/// Each of these gives exit code 2.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+    #[error("{path}: cannot be read: {cause}")]
+    Path { path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    Config(#[from] nfd_yaml::Error),
+    #[error("standard input can be read only once; give a file for the rest")]
+    StdinTwice,
+    #[error("found no {wanted} that could be read in {paths}")]
+    NothingFound { wanted: &'static str, paths: String },
+}

@@ -1,0 +1,123 @@
+//! The faults that can be seen in rules without running them on a node.
+
+mod conflicts;
+mod expressions;
+mod features;
+mod order;
+mod outputs;
+mod templates;
+
+use nfd_policy::Config;
+use nfd_rules::{Expression, Rule, Term};
+use serde::Serialize;
+
+use crate::files::{Contents, ObjectKind, in_run_order};
+use crate::finding::{Fault, error};
+use crate::objects::Place;
+use crate::{Check, Finding, RuleFiles};
+
+/// The result of [`RuleFiles::lint`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Lint {
+    /// How many NodeFeatureRules and NodeFeatureGroups were read.
+    pub objects: usize,
+    /// How many rules they hold.
+    pub rules: usize,
+    /// What is wrong, by file and line.
+    pub findings: Vec<Finding>,
+}
+
+/// A rule, and where it is written.
+type Written<'a> = (Rule, Place<'a>);
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn add(&mut self, place: Place<'_>, fault: Fault) {
+        self.0.push(place.finding(fault));
+    }
+}
+
+impl RuleFiles {
+    /// Checks every rule, alone and against the others, for a master with this config.
+    pub fn lint(&self, config: &Config) -> Lint {
+        let Contents { objects, unreadable, odd } = self.contents();
+        let mut found = Findings([unreadable, odd].concat());
+        let all_rules = objects.iter().flat_map(|object| &object.rules);
+        for rule in all_rules.clone() {
+            check_required(rule, &mut found);
+            for (term, place) in terms(rule) {
+                features::check_term(term, place, &mut found);
+            }
+            templates::check(rule, &mut found);
+            outputs::check(rule, config, &mut found);
+        }
+
+        let in_order: Vec<_> =
+            in_run_order(&objects).into_iter().flat_map(|one| &one.rules).collect();
+        order::check(&in_order, &mut found);
+        conflicts::check(&in_order, &mut found);
+        for group in objects.iter().filter(|object| object.kind == ObjectKind::Group) {
+            order::check(&group.rules.iter().collect::<Vec<_>>(), &mut found);
+        }
+
+        let mut findings = found.0;
+        let identity = |one: &Finding| {
+            let column = one.source.as_ref().map(|source| source.span.start);
+            (one.file.clone(), one.line, column, one.message.clone())
+        };
+        findings.sort_by_cached_key(identity);
+        // Aliases lead to one fault many times.
+        findings.dedup_by_key(|one| identity(one));
+        Lint { objects: objects.len(), rules: all_rules.count(), findings }
+    }
+}
+
+/// The fields without which the API server refuses the object.
+fn check_required((_, place): &Written<'_>, found: &mut Findings) {
+    let mut require = |place: Place<'_>, what, key| {
+        if !place.has(key) {
+            let message = format_args!("the {what} has no `{key}`");
+            found.add(place, error(Check::Schema, message, format_args!("add `{key}`")));
+        }
+    };
+    require(*place, "rule", "name");
+    for branch in place.items("matchAny") {
+        require(branch, "item of matchAny", "matchFeatures");
+    }
+}
+
+/// All terms of a rule: those of `matchFeatures`, then those of each `matchAny`.
+fn terms<'a>((rule, place): &'a Written<'a>) -> impl Iterator<Item = (&'a Term, Place<'a>)> {
+    let branches = rule.match_any.iter().map(|branch| &branch.match_features);
+    let lists =
+        [(&rule.match_features, *place)].into_iter().chain(branches.zip(place.items("matchAny")));
+    lists.flat_map(|(terms, place)| terms.iter().zip(place.items("matchFeatures")))
+}
+
+/// One entry of `matchExpressions`.
+struct Keyed<'a> {
+    key: &'a str,
+    key_place: Place<'a>,
+    expression: &'a Expression,
+    place: Place<'a>,
+}
+
+fn keyed<'a>(term: &'a Term, place: Place<'a>) -> impl Iterator<Item = Keyed<'a>> {
+    place.entries("matchExpressions").filter_map(|(key_place, place)| {
+        let key = key_place.text();
+        Some(Keyed {
+            key,
+            key_place,
+            expression: term.match_expressions.as_ref()?.get(key)?,
+            place,
+        })
+    })
+}
+
+/// `rule "name" at file:line`, to point at another rule than the one at fault.
+fn mention(rule: &Rule, place: Place<'_>) -> String {
+    format!("rule {:?} at {}:{}", rule.name, place.yaml.name(), place.node.line())
+}

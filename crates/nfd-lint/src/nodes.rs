@@ -1,0 +1,139 @@
+//! Feature files: NodeFeatures, or the output of `nfd export features`.
+
+use std::collections::BTreeMap;
+
+use nfd_features::{AttributeSet, Features};
+use nfd_policy::names::{NODE_NAME, node_of};
+use nfd_policy::{Config, Report};
+use nfd_yaml::Yaml;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::finding::warning;
+use crate::objects::{Place, objects, text};
+use crate::{Check, Finding, Severity};
+
+/// All that is said about one node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NodeReports {
+    /// The node's name.
+    pub name: String,
+    /// Its NodeFeatures.
+    pub reports: Vec<Report>,
+}
+
+impl NodeReports {
+    /// A node with these NodeFeatures.
+    pub fn new(name: impl Into<String>, reports: Vec<Report>) -> Self {
+        Self { name: name.into(), reports }
+    }
+
+    /// The config of a master with its defaults and taints on. It is taken to run in the namespace
+    /// of the NodeFeature that is named after the node, as the worker's is.
+    pub fn config(&self) -> Config {
+        let mut config = Config::default();
+        config.enable_taints = true;
+        let workers = self.reports.iter().find(|report| *report.name == self.name);
+        config.namespace = workers.map(|report| report.namespace.to_string()).unwrap_or_default();
+        config
+    }
+}
+
+/// Any number of files with the features of any number of nodes.
+#[derive(Debug, Default)]
+pub struct NodeFiles {
+    nodes: BTreeMap<String, Vec<Report>>,
+    /// NodeFeatures that do not name their node, each with the warning to give if it is skipped.
+    unlabelled: Vec<(Report, Finding)>,
+    findings: Vec<Finding>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    features: Features,
+    #[serde(deserialize_with = "AttributeSet::deserialize_map")]
+    labels: AttributeSet,
+}
+
+impl NodeFiles {
+    /// Adds a file. Objects of other kinds are skipped.
+    pub fn add(&mut self, parsed: Result<Yaml, nfd_yaml::Error>) {
+        let yaml = match parsed {
+            Ok(yaml) => yaml,
+            Err(error) => return self.findings.push(Finding::unreadable(&error, None)),
+        };
+        for node in objects(&yaml) {
+            let place = Place::of_object(&yaml, node);
+            if let Err(cause) = self.add_object(place) {
+                self.findings.push(place.unreadable(&cause));
+            }
+        }
+    }
+
+    /// The nodes by name, with an error for each file or object that is left out, and warnings.
+    ///
+    /// The master ignores a NodeFeature without the label that names its node. So does this, unless
+    /// no object has the label: then each stands for the node of its own name.
+    pub fn finish(mut self) -> (Vec<NodeReports>, Vec<Finding>) {
+        let labels_are_used = !self.nodes.is_empty();
+        for (report, skipped) in self.unlabelled {
+            if labels_are_used {
+                self.findings.push(skipped);
+            } else {
+                self.nodes.entry(report.name.to_string()).or_default().push(report);
+            }
+        }
+        let nodes = self.nodes.into_iter().map(|(name, reports)| NodeReports { name, reports });
+        (nodes.collect(), self.findings)
+    }
+
+    fn add_object(&mut self, place: Place<'_>) -> Result<(), nfd_yaml::Error> {
+        let object = place.node;
+        let spec = place.get("spec");
+        match text(object, "kind") {
+            Some(kind) if kind.eq_ignore_ascii_case("NodeFeature") => {}
+            None if ["flags", "attributes", "instances"].iter().any(|key| place.has(key)) => {
+                let features: Features = self.read(place)?;
+                let name =
+                    features.attributes.get("system.name").and_then(|set| set.get("nodename"));
+                let name = name.filter(|name| !name.is_empty()).unwrap_or(place.yaml.name());
+                let mut report = Report::new("", name);
+                let reports = self.nodes.entry(name.to_owned()).or_default();
+                report.features = features;
+                reports.push(report);
+                return Ok(());
+            }
+            None if spec.has("features") || spec.has("labels") => {}
+            _ => return Ok(()),
+        }
+
+        let metadata = place.get("metadata").node;
+        let namespace = text(metadata, "namespace").unwrap_or("default");
+        let mut report = Report::new(namespace, place.object_name());
+        if !spec.is_null() {
+            let Spec { features, labels } = self.read(spec)?;
+            (report.features, report.labels) = (features, labels);
+        }
+        let node_name = |map| text(metadata.get(map)?, NODE_NAME);
+        match node_of(node_name("labels"), node_name("annotations")) {
+            Some(node) => self.nodes.entry(node.to_owned()).or_default().push(report),
+            None => {
+                let help = format_args!("add the label {NODE_NAME}");
+                let fault = warning(Check::Object, "skipped, since it names no node", help);
+                self.unlabelled.push((report, place.key("metadata").finding(fault)));
+            }
+        }
+        Ok(())
+    }
+
+    fn read<T: DeserializeOwned>(&mut self, place: Place<'_>) -> Result<T, nfd_yaml::Error> {
+        let reading = place.node.read::<T>()?;
+        for odd in reading.warnings.iter().filter(|one| !one.kind.is_only_spelling()) {
+            let finding = place.claim(Finding::odd(odd, place.yaml));
+            self.findings.push(Finding { severity: Severity::Warning, ..finding });
+        }
+        Ok(reading.value)
+    }
+}
