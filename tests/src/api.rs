@@ -92,8 +92,8 @@ impl Api {
         found.with_context(|| format!("GET {path}"))
     }
 
-    /// The events of a watch, until the server ends it.
-    pub(crate) fn watch(&self, path: &str) -> Result<impl Iterator<Item = Value> + use<>> {
+    /// The events of a watch, until the server ends it or [`PATIENCE`] has passed.
+    pub fn watch(&self, path: &str) -> Result<impl Iterator<Item = Value> + use<>> {
         let body = self.open("GET", path, JSON, "")?.into_body().into_reader();
         Ok(BufReader::new(body).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok()))
     }
@@ -167,6 +167,8 @@ fn agent(roots: RootCerts) -> Agent {
     Agent::config_builder()
         .tls_config(tls.build())
         .proxy(None)
+        .max_idle_connections(32)
+        .max_idle_connections_per_host(32)
         .http_status_as_error(false)
         .timeout_global(Some(PATIENCE))
         .build()

@@ -18,6 +18,7 @@ use crate::{Api, Process, Scratch, chart, free_port, http_get, lock, must};
 pub struct ControlPlane {
     admin: Api,
     etcd_url: String,
+    flags: &'static [&'static str],
     // Dropped in this order.
     api_server: Mutex<Option<Process>>,
     _etcd: Process,
@@ -27,6 +28,11 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts both servers, after installing them if need be, and waits until they answer.
     pub fn start() -> Result<Self> {
+        Self::start_with(&[])
+    }
+
+    /// The same, with more flags for the API server.
+    pub fn start_with(flags: &'static [&'static str]) -> Result<Self> {
         let files = Scratch::new()?;
         let serving = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
         files.write("serving.crt", serving.cert.pem());
@@ -40,7 +46,8 @@ impl ControlPlane {
 
         let admin = Api::new(free_port(), &serving.cert.pem(), &token)?;
         let (etcd, etcd_url) = start_etcd(&files)?;
-        let plane = Self { admin, etcd_url, api_server: Mutex::new(None), _etcd: etcd, files };
+        let plane =
+            Self { admin, etcd_url, flags, api_server: Mutex::new(None), _etcd: etcd, files };
         plane.try_start_api_server()?;
         Ok(plane)
     }
@@ -134,6 +141,7 @@ impl ControlPlane {
             "--audit-log-path=audit.log",
             "--audit-log-maxsize=4000",
         ]);
+        command.args(self.flags);
         // Trades memory for a quicker start.
         command.env("GOGC", "300");
         let server = Process::spawn(command, self.files.path())?;

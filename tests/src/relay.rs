@@ -25,6 +25,8 @@ struct State {
     clients: Vec<Option<TcpStream>>,
     /// Connections with a lower number pass nothing on.
     stalled_below: usize,
+    /// The count of bytes at which all connections stall.
+    stall_at: Option<u64>,
     refusing: bool,
     dropped: bool,
     bytes: u64,
@@ -57,6 +59,16 @@ impl Relay {
     /// Holds back all data, of open and of new connections, and closes nothing.
     pub fn stall(&self) {
         self.change(|state| state.stalled_below = usize::MAX);
+    }
+
+    /// Stalls once this many more bytes have passed, and so in the middle of whatever moves them.
+    pub fn stall_after(&self, bytes: u64) {
+        self.change(|state| state.stall_at = Some(state.bytes + bytes));
+    }
+
+    /// Whether it holds back all data.
+    pub fn is_stalled(&self) -> bool {
+        lock(&self.shared.state).stalled_below == usize::MAX
     }
 
     /// Holds back the data of the open connections alone, as a firewall that forgot them does.
@@ -126,6 +138,9 @@ fn pump(shared: &Shared, number: usize, mut from: TcpStream, mut to: TcpStream) 
             break;
         }
         state.bytes += length as u64;
+        if state.stall_at.is_some_and(|limit| state.bytes >= limit) {
+            (state.stall_at, state.stalled_below) = (None, usize::MAX);
+        }
         drop(state);
         if to.write_all(&buffer[..length]).is_err() {
             break;
