@@ -6,7 +6,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use nfd_sources::Config;
 
-use crate::tree::{PPC64LE, S390X, Tree, discover, show};
+use crate::tree::{GPU, PPC64LE, S390X, Tree, discover, show};
 
 #[test]
 fn a_server_has_these_features() {
@@ -167,6 +167,16 @@ fn one_file_more_or_less_gives_this_feature() {
         tree.put(&change);
         let (features, _) = discover(&tree.host(), "", &Config::default());
         assert_eq!(show(&features, name), expected, "{change}");
+    }
+}
+
+#[test]
+fn chipset_plumbing_has_no_names() {
+    let tree = Tree::server();
+    for (class, is_named) in [("060400", false), ("088000", false), ("120000", true)] {
+        tree.put(&format!("{GPU}/class = 0x{class}"));
+        let devices = show(&discover(&tree.host(), "", &Config::default()).0, "pci.device");
+        assert_eq!(devices.contains("_name="), is_named, "{devices}");
     }
 }
 

@@ -22,6 +22,10 @@ pub(crate) const LABEL_FIELDS: [&str; 5] =
 const IOMMU_TYPE: &str = "iommu_group/type";
 const TOTAL_VFS: &str = "sriov_totalvfs";
 
+/// Bridges, system peripherals, counters and instrumentation. They are most of a server's devices,
+/// and their names would add a tenth to its NodeFeature.
+const PLUMBING: [&str; 4] = ["06", "08", "11", "13"];
+
 /// How many known devices each run reads in full, in turn. That catches what nothing announces,
 /// such as a corrected `numa_node` or an edit in a host folder.
 const FULL_READS_PER_RUN: usize = 16;
@@ -119,7 +123,11 @@ fn read_device(scan: &Scan<'_>, entry: &Entry, path: &Path) -> Option<AttributeS
     }
     device.read(path, &[TOTAL_VFS, IOMMU_TYPE, "iommu/intel-iommu/version", "numa_node"]);
     device.set("driver", scan.host.link_name(path.join("driver")));
-    if let Some((vendor_name, name)) = names::look_up(device.get("vendor")?, device.get("device")?)
+    let is_plumbing =
+        PLUMBING.iter().any(|class| device.get("class").is_some_and(|is| is.starts_with(class)));
+    if !is_plumbing
+        && let Some((vendor_name, name)) =
+            names::look_up(device.get("vendor")?, device.get("device")?)
     {
         device.put("vendor_name", vendor_name);
         device.set("device_name", Ok(name));
