@@ -1,0 +1,50 @@
+//! `nfd export`.
+
+use std::process::ExitCode;
+
+use serde::Serialize;
+use serde_json::ser::{PrettyFormatter, Serializer};
+
+use crate::Error;
+use crate::machine::Machine;
+use crate::output::Output;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Export {
+    /// Print the features that a worker would publish: flags, attributes and instances
+    Features(Options),
+    /// Print the labels that a worker would publish
+    Labels(Options),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    machine: Machine,
+}
+
+impl Export {
+    pub(crate) fn run(self) -> Result<ExitCode, Error> {
+        match self {
+            Self::Features(Options { output, machine }) => {
+                print(&output, &machine.discover()?.features)
+            }
+            Self::Labels(Options { output, machine }) => {
+                print(&output, &machine.discover()?.labels)
+            }
+        }
+    }
+}
+
+fn print(output: &Output, value: &impl Serialize) -> Result<ExitCode, Error> {
+    output.write(|out| {
+        value.serialize(&mut Serializer::with_formatter(
+            &mut *out,
+            PrettyFormatter::with_indent(b"    "),
+        ))?;
+        writeln!(out)
+    })?;
+    Ok(ExitCode::SUCCESS)
+}

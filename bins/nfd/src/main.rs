@@ -1,0 +1,64 @@
+//! `nfd`: what a worker would find on a machine, without a cluster.
+
+mod export;
+mod machine;
+mod output;
+mod snapshot;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// The exit code when a command could not run. 1 is for findings.
+const COULD_NOT_RUN: u8 = 2;
+
+/// Node Feature Discovery on the command line.
+#[derive(Parser)]
+#[command(name = "nfd", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the features or labels of a machine as JSON
+    #[command(subcommand)]
+    Export(export::Export),
+    /// Write an archive of the files that discovery reads, for use with --host-root
+    Snapshot(snapshot::Options),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Host(#[from] nfd_sources::Error),
+    #[error(transparent)]
+    Config(#[from] nfd_yaml::Error),
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("a snapshot is not text; give --path, or redirect the output")]
+    BinaryToTerminal,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_max_level(tracing::Level::WARN)
+        .with_target(false)
+        .without_time()
+        .log_internal_errors(false)
+        .init();
+    let outcome = match cli.command {
+        Command::Export(export) => export.run(),
+        Command::Snapshot(options) => options.run(),
+    };
+    outcome.unwrap_or_else(|error| {
+        // With stderr closed too, the exit code is all that is left to say.
+        _ = writeln!(io::stderr(), "error: {error}");
+        ExitCode::from(COULD_NOT_RUN)
+    })
+}
