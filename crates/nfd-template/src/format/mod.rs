@@ -128,7 +128,8 @@ impl<'a> Printer<'_, 'a> {
 
     fn scalar(&mut self, value: Value<'a>, spec: Spec) -> Result<()> {
         let displayed = display(value).filter(|_| !spec.go_syntax && "vsqxX".contains(spec.verb));
-        let shown = displayed.map_or(Ok(value), |text| self.cx.string(text))?;
+        let shown = displayed
+            .map_or(Ok(value), |text| self.cx.step(text.len()).and(self.cx.string(text)))?;
         let spaces = Spec { zero: false, ..spec };
         let printed = match (shown, spec.verb) {
             (Value::Nil, 'v') => Some((b"<nil>".into(), spec)),

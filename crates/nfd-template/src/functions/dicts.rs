@@ -98,7 +98,7 @@ fn merge<'a>(
     depth: usize,
 ) -> Result<()> {
     for (key, new) in entries(from) {
-        cx.scan(key.len())?;
+        cx.step(4 + key.len() / 16)?;
         let replaces = match (into.get(key), new) {
             (_, Value::Nil) => overwrite,
             (Some(Value::Map(old)), Value::Map(inner)) => {

@@ -113,6 +113,7 @@ fn user_info(text: &str) -> Option<String> {
 }
 
 fn join<'a>(cx: &Context<'a>, parts: Value<'a>) -> Result<Value<'a>> {
+    cx.step(32)?;
     let part = |name: &str| match if let Value::Map(map) = parts {
         map.get(name.as_bytes())
     } else {
