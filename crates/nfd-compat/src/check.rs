@@ -1,0 +1,89 @@
+//! Runs a spec's rules on one node.
+
+use nfd_features::Features;
+use nfd_rules::{Actual, CompiledRule, Evaluation, Expression, Op, TermReport, Verdict};
+
+use crate::spec::Set;
+use crate::{BranchReport, Check, Found, Matcher, Report, RuleReport, SetReport};
+
+/// The selected sets of a [`Spec`](crate::Spec), compiled. Keep it to check many nodes.
+#[derive(Debug)]
+pub struct Checker {
+    /// Each set's report, still without its rules, and those rules.
+    sets: Vec<(SetReport, Vec<CompiledRule>)>,
+}
+
+impl Checker {
+    pub(crate) fn new(numbered: Vec<(usize, &Set)>) -> Self {
+        let compile = |(number, set): (usize, &Set)| {
+            let Set { rules, weight, tag, description } = set.clone();
+            let blank =
+                SetReport { number, rules: Vec::new(), description, weight, tag, is_match: false };
+            (blank, rules.into_iter().map(CompiledRule::new).collect())
+        };
+        Self { sets: numbered.into_iter().map(compile).collect() }
+    }
+
+    /// Reports on every expression of every rule. `rule.matched` holds the vars and labels of all
+    /// earlier rules that matched, those of earlier sets too.
+    pub fn check(&self, features: &Features) -> Report {
+        let mut evaluation = Evaluation::new(features);
+        let sets = self.sets.iter().map(|(blank, rules)| {
+            let rules: Vec<_> = rules.iter().map(|rule| run(&mut evaluation, rule)).collect();
+            SetReport { is_match: rules.iter().all(|rule| rule.is_match), rules, ..blank.clone() }
+        });
+        Report { sets: sets.collect() }
+    }
+}
+
+fn run(evaluation: &mut Evaluation<'_>, rule: &CompiledRule) -> RuleReport {
+    let explanation = evaluation.explain(rule);
+    let outcome = evaluation.run(rule);
+    let branch =
+        |terms: &Vec<TermReport>| BranchReport { checks: terms.iter().flat_map(checks).collect() };
+    RuleReport {
+        name: rule.spec().name.clone(),
+        is_match: matches!(outcome, Ok(Some(_))),
+        checks: branch(&explanation.match_features).checks,
+        branches: explanation.match_any.iter().map(branch).collect(),
+        error: outcome.err().map(|error| error.to_string()),
+    }
+}
+
+fn checks(term: &TermReport) -> Vec<Check> {
+    let is_empty = term.instance_count == Some(0);
+    let check = |matcher, name: &str, expression: &Expression, verdict: &Verdict, found| Check {
+        feature: term.feature.clone(),
+        name: name.into(),
+        expression: expression.clone(),
+        matcher,
+        is_match: *verdict == Verdict::Holds,
+        found: match found {
+            _ if !term.exists => Found::NoFeature,
+            Found::Nothing if is_empty => Found::NoInstances,
+            found => found,
+        },
+        closest_of: term
+            .instance_count
+            .filter(|_| term.instance.is_some() && matcher == Matcher::MatchExpression),
+    };
+    let expressions = term.expressions.iter().map(|one| {
+        let found = match &one.actual {
+            Actual::Value(value) => Found::Value(value.clone()),
+            Actual::Flag => Found::Flag,
+            _ => Found::Nothing,
+        };
+        check(Matcher::MatchExpression, &one.key, &one.wanted, &one.verdict, found)
+    });
+    let name = term.name.iter().map(|one| {
+        let found =
+            if one.found.is_empty() { Found::Nothing } else { Found::Names(one.found.clone()) };
+        check(Matcher::MatchName, "", &one.wanted, &one.verdict, found)
+    });
+    let mut checks: Vec<_> = expressions.chain(name).collect();
+    if term.verdict != Verdict::Holds && checks.iter().all(|check| check.is_match) {
+        let exists = Expression::new::<String>(Op::Exists, []);
+        checks.push(check(Matcher::Feature, "", &exists, &term.verdict, Found::Nothing));
+    }
+    checks
+}

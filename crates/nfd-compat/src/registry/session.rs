@@ -1,0 +1,172 @@
+//! Requests to one repository.
+//!
+//! `oci-client` reads only the first page of referrers, and reads manifests and tokens of any size.
+//! So reading and logging in happen here, and it does the uploads.
+
+use std::time::Duration;
+
+use oci_client::{Reference, manifest, secrets::RegistryAuth};
+use reqwest::{Client, RequestBuilder, Response, StatusCode, Url, header, redirect};
+
+use super::{Error, Login, Options, content, error::quoted};
+
+const MAX_REDIRECTS: usize = 10;
+const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+pub(super) const USER_AGENT: &str = concat!("nfd/", env!("CARGO_PKG_VERSION"));
+const MANIFEST_TYPES: [&str; 4] = [
+    manifest::OCI_IMAGE_INDEX_MEDIA_TYPE,
+    manifest::OCI_IMAGE_MEDIA_TYPE,
+    manifest::IMAGE_MANIFEST_LIST_MEDIA_TYPE,
+    manifest::IMAGE_MANIFEST_MEDIA_TYPE,
+];
+
+pub(super) struct Session {
+    pub http: Client,
+    pub reference: Reference,
+    /// The repository's address, ending in a slash.
+    pub base: Url,
+    pub login: Login,
+    /// Why Docker had no login to give.
+    pub why_no_login: Option<String>,
+    /// What the last login gave.
+    pub authorization: RegistryAuth,
+    /// What to ask a token service for.
+    pub actions: &'static str,
+}
+
+impl Session {
+    pub fn new(image: &str, options: &Options) -> Result<Self, Error> {
+        let reference: Reference =
+            image.parse().map_err(|error| Error::Reference(format!("{error}")))?;
+        let (scheme, registry) =
+            (if options.plain_http { "http" } else { "https" }, reference.resolve_registry());
+        let base = Url::parse(&format!("{scheme}://{registry}/v2/{}/", reference.repository()));
+        // reqwest needs a process-wide provider. If the program has chosen one, that stays.
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but needs only a C compiler"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let http =
+            Client::builder().user_agent(USER_AGENT).redirect(redirect::Policy::none()).build();
+        Ok(Self {
+            http: http.map_err(|error| unreachable(registry, error))?,
+            base: base.map_err(|error| Error::Reference(error.to_string()))?,
+            reference,
+            login: options.login.clone(),
+            why_no_login: None,
+            authorization: RegistryAuth::Anonymous,
+            actions: "pull",
+        })
+    }
+
+    pub fn registry(&self) -> &str {
+        self.reference.resolve_registry()
+    }
+
+    pub fn url(&self, path: &str) -> Result<Url, Error> {
+        self.base.join(path).map_err(|error| Error::bad_answer("an address", error))
+    }
+
+    /// Gets something, logging in if the registry asks. Any status but a refusal is returned.
+    pub async fn get(&mut self, url: &Url) -> Result<Response, Error> {
+        let mut delays = RETRY_DELAYS.into_iter();
+        let mut has_logged_in = false;
+        loop {
+            let response = self.follow(url.clone(), &self.base, &self.authorization).await?;
+            let from_registry = response.url().origin() == self.base.origin();
+            match response.status().as_u16() {
+                401 if from_registry && !has_logged_in => {
+                    self.log_in(&response).await?;
+                    has_logged_in = true;
+                }
+                401 | 403 if from_registry => return Err(self.refusal()),
+                429 | 502..=504 if let Some(delay) = delays.next() => {
+                    tokio::time::sleep(delay).await
+                }
+                _ => return Ok(response),
+            }
+        }
+    }
+
+    /// Follows redirects. Only requests to the scheme, host and port of `owner` are authorized.
+    pub async fn follow(
+        &self,
+        mut url: Url,
+        owner: &Url,
+        authorization: &RegistryAuth,
+    ) -> Result<Response, Error> {
+        for _ in 0..=MAX_REDIRECTS {
+            self.refuse_downgrade(&url)?;
+            let request = self
+                .http
+                .get(url.clone())
+                .header(header::ACCEPT, MANIFEST_TYPES.join(", ") + ", */*");
+            let request = match authorization {
+                _ if url.origin() != owner.origin() => request,
+                RegistryAuth::Anonymous => request,
+                RegistryAuth::Basic(user, password) => request.basic_auth(user, Some(password)),
+                RegistryAuth::Bearer(token) => request.bearer_auth(token),
+            };
+            let response = self.send(request).await?;
+            match content::header(&response, header::LOCATION)
+                .filter(|_| response.status().is_redirection())
+            {
+                Some(location) => {
+                    url = url
+                        .join(location)
+                        .map_err(|error| Error::bad_answer("a redirect", error))?
+                }
+                None => return Ok(response),
+            }
+        }
+        Err(Error::bad_answer("a redirect", format!("more than {MAX_REDIRECTS} in a row")))
+    }
+
+    pub fn refuse_downgrade(&self, url: &Url) -> Result<(), Error> {
+        if url.scheme() == "https" || url.scheme() == self.base.scheme() {
+            return Ok(());
+        }
+        Err(Error::bad_answer(
+            "an address",
+            format!("it leads to {}, which is not HTTPS", url.origin().ascii_serialization()),
+        ))
+    }
+
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
+        request.send().await.map_err(|error| unreachable(self.registry(), error))
+    }
+
+    /// Gets something that may not exist.
+    pub async fn find(&mut self, path: &str) -> Result<Option<Response>, Error> {
+        let response = self.get(&self.url(path)?).await?;
+        Ok(Some(response).filter(|response| response.status() != StatusCode::NOT_FOUND))
+    }
+
+    pub fn refusal(&self) -> Error {
+        let repository = format!("{}/{}", self.reference.registry(), self.reference.repository());
+        match self.login {
+            Login::Anonymous | Login::Docker => Error::LoginNeeded {
+                repository,
+                why_none: self.why_no_login.clone().unwrap_or("none was given".into()),
+            },
+            _ => Error::LoginRefused(repository),
+        }
+    }
+}
+
+pub(super) fn unreachable(registry: &str, error: reqwest::Error) -> Error {
+    let mut cause = root_cause(error);
+    if cause.contains("corrupt message") {
+        cause += "; it may speak only plain HTTP";
+    }
+    Error::Unreachable { registry: registry.into(), cause }
+}
+
+/// The innermost cause, and never the address, whose query may be a signature.
+pub(super) fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes =
+        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    causes.last().map(|cause| quoted(&cause.to_string())).unwrap_or_default()
+}
