@@ -52,7 +52,9 @@ pub struct Outage {
 impl Outage {
     /// Notes a failure that will be retried.
     pub fn failed(&mut self, error: &Error) {
-        self.failed_with(error.code(), error);
+        let is_kind_missing = error.is_not_found() && matches!(error.verb(), "list" | "watch");
+        let hint = if is_kind_missing { "; its CRD is not installed" } else { "" };
+        self.failed_with(error.code(), format_args!("{error}{hint}"));
     }
 
     /// The same for any other failure, whose kind is the HTTP status that fits it best.

@@ -47,10 +47,21 @@ pub fn decide<'a>(
     reports: impl IntoIterator<Item = &'a Report>,
     rule_sets: impl IntoIterator<Item = &'a RuleSet>,
 ) -> Decision {
+    decide_observed(config, node, reports, rule_sets, |_| ())
+}
+
+/// Like [`decide`], and calls `after_each` when a rule object has run, so that it can be timed.
+pub fn decide_observed<'a>(
+    config: &Config,
+    node: &str,
+    reports: impl IntoIterator<Item = &'a Report>,
+    rule_sets: impl IntoIterator<Item = &'a RuleSet>,
+    after_each: impl FnMut(&RuleSet),
+) -> Decision {
     let mut decision = Decision::default();
     let reports = in_merge_order(config, reports);
     let features = merge_features(config, reports.iter().copied());
-    let matches = run_rules(&features, rule_sets, &mut decision);
+    let matches = run_rules(&features, rule_sets, after_each, &mut decision);
 
     let origins: Vec<Origin> = reports.iter().map(|report| report.origin()).collect();
     let mut requests = Vec::new();
@@ -106,6 +117,7 @@ pub fn decide<'a>(
 fn run_rules<'a>(
     features: &Features,
     rule_sets: impl IntoIterator<Item = &'a RuleSet>,
+    mut after_each: impl FnMut(&RuleSet),
     decision: &mut Decision,
 ) -> Vec<Match<'a>> {
     let mut rule_sets: Vec<&RuleSet> = rule_sets.into_iter().collect();
@@ -129,6 +141,7 @@ fn run_rules<'a>(
                 Err(error) => decision.failed_rules.push(FailedRule { object, rule, error }),
             }
         }
+        after_each(set);
     }
     decision.matched = evaluation.matched();
     matches

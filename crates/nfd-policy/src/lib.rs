@@ -31,7 +31,7 @@ mod tests;
 
 pub use admit::{Reason, admit, admit_taint};
 pub use config::{Config, Guards, LeaderElection, Limits, Pattern, Restrictions, Share};
-pub use decide::decide;
+pub use decide::{decide, decide_observed};
 pub use decision::{Decision, FailedRule, Kind, Origin, Output, Overridden, Rejected, Wanted};
 pub use guard::held_evictions;
 pub use input::{Report, RuleSet, merge_features};

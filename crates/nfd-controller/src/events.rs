@@ -1,0 +1,182 @@
+//! Telling people about trouble: a log line and an Event, each once in a while.
+
+use std::collections::HashMap;
+use std::fmt::{Display, Write};
+use std::hash::BuildHasher;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use nfd_api::{API_VERSION, Client, EVENTS, Outage};
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+use crate::election::Gate;
+
+/// The same trouble on the same object is told again after this long, if it is met again.
+const REPEAT: Duration = Duration::from_secs(600);
+/// How many told notices are remembered. Beyond that, new ones wait until old ones lapse.
+const REMEMBERED: usize = 7000;
+/// Events that wait to be sent. In a storm the rest are only logged.
+const BACKLOG: usize = 64;
+const GAP: Duration = Duration::from_millis(200);
+/// How long a missing permission is believed.
+pub(crate) const ASK_AGAIN: Duration = Duration::from_secs(600);
+const MOST_LISTED: usize = 12;
+const MOST_BYTES: usize = 400;
+
+/// The reason of an Event, or of a rule's Ready condition. The gravest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Cause {
+    Unreadable,
+    EvictionHeld,
+    RuleFailed,
+    OutputRejected,
+    Conflict,
+    Contested,
+    TookOver,
+    LeftoverFeatures,
+    /// The config keeps an output off the node, which is nobody's fault.
+    Filtered,
+}
+
+impl Cause {
+    pub(crate) fn reason(self) -> String {
+        format!("{self:?}")
+    }
+}
+
+/// The object that something is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Target {
+    pub(crate) kind: &'static str,
+    pub(crate) namespace: String,
+    pub(crate) name: String,
+    pub(crate) uid: String,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Notice {
+    target: Target,
+    pub(crate) cause: Cause,
+    /// The start of the message, by which it is recognised when counts or examples change.
+    subject_len: usize,
+    pub(crate) message: String,
+}
+
+impl Notice {
+    pub(crate) fn new(target: Target, cause: Cause, subject: &str, detail: &str) -> Self {
+        Self { target, cause, subject_len: subject.len(), message: format!("{subject}: {detail}") }
+    }
+}
+
+/// `a, b and 3 more`, or `None` if there is nothing.
+pub(crate) fn listed(mut items: impl Iterator<Item = impl Display>) -> Option<String> {
+    let mut text = items.next()?.to_string();
+    // Writing to a String cannot fail.
+    for item in items.by_ref().take(MOST_LISTED - 1) {
+        let _ = write!(text, ", {item}");
+    }
+    if let more @ 1.. = items.count() {
+        let _ = write!(text, " and {more} more");
+    }
+    Some(text)
+}
+
+/// Cuts text that came from a rule or a node to a length that suits a message.
+pub(crate) fn shortened(mut text: String) -> String {
+    if text.len() > MOST_BYTES {
+        text.truncate(text.floor_char_boundary(MOST_BYTES));
+        text.push('…');
+    }
+    text
+}
+
+/// Logs notices and queues their Events, unless they have been told lately.
+pub(crate) struct Teller {
+    told: HashMap<u64, Instant>,
+    swept: Instant,
+    queue: mpsc::Sender<Notice>,
+}
+
+impl Teller {
+    /// The teller, and the task that sends its Events.
+    pub(crate) fn new(client: Client, gate: Gate) -> (Self, impl Future<Output = ()>) {
+        let (queue, notices) = mpsc::channel(BACKLOG);
+        (
+            Self { told: HashMap::new(), swept: Instant::now(), queue },
+            send_events(client, gate, notices),
+        )
+    }
+
+    pub(crate) fn tell(&mut self, notice: &Notice) {
+        let now = Instant::now();
+        if now > self.swept + REPEAT / 10 {
+            self.told.retain(|_, told| now < *told + REPEAT);
+            self.swept = now;
+        }
+        let Notice { target, cause, message, subject_len } = notice;
+        // Rules are few, so a storm on the nodes does not silence them.
+        let is_crowded_out = self.told.len() >= REMEMBERED && target.kind == "Node";
+        let key = self.told.hasher().hash_one((target, cause, &message[..*subject_len]));
+        if *cause == Cause::Filtered || is_crowded_out || self.told.contains_key(&key) {
+            return;
+        }
+        self.told.insert(key, now);
+        tracing::warn!("{} {}: {message}", target.kind, target.name);
+        if target.kind != "Node" || self.queue.capacity() > BACKLOG / 2 {
+            let _ = self.queue.try_send(notice.clone());
+        }
+    }
+}
+
+async fn send_events(client: Client, gate: Gate, mut notices: mpsc::Receiver<Notice>) {
+    let (mut outage, mut denied_at) = (Outage::default(), None::<Instant>);
+    while let Some(notice) = notices.recv().await {
+        if !gate.may_write() || denied_at.is_some_and(|time| time.elapsed() < ASK_AGAIN) {
+            continue;
+        }
+        // Kubernetes keeps the Events of objects without a namespace in `default`.
+        let namespace = Some(notice.target.namespace.as_str())
+            .filter(|name| !name.is_empty())
+            .unwrap_or("default");
+        match gate.limit(&client).create(&EVENTS.within(namespace), &event(&notice)).await {
+            Ok(_) => outage.ended("Events can be created again"),
+            Err(error) if error.is_forbidden() => {
+                if denied_at.replace(Instant::now()).is_none() {
+                    tracing::warn!(
+                        "Events are off, for lack of the permission to create events: {error}"
+                    );
+                }
+            }
+            Err(error) => outage.failed(&error),
+        }
+        tokio::time::sleep(GAP).await;
+    }
+}
+
+fn event(notice: &Notice) -> Event {
+    let Target { kind, namespace, name, uid } = notice.target.clone();
+    let now = Time(jiff::Timestamp::now());
+    // Cutting a name short could leave it ending in punctuation, which no name may.
+    let stem: String = name.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
+    Event {
+        metadata: ObjectMeta { generate_name: Some(format!("{stem}-")), ..Default::default() },
+        involved_object: ObjectReference {
+            api_version: Some(if kind == "Node" { "v1" } else { API_VERSION }.into()),
+            kind: Some(kind.into()),
+            namespace: Some(namespace).filter(|name| !name.is_empty()),
+            name: Some(name),
+            uid: Some(uid),
+            ..Default::default()
+        },
+        type_: Some("Warning".into()),
+        reason: Some(notice.cause.reason()),
+        message: Some(notice.message.clone()),
+        source: Some(EventSource { component: Some("nfd-master".into()), host: None }),
+        count: Some(1),
+        first_timestamp: Some(now.clone()),
+        last_timestamp: Some(now),
+        ..Default::default()
+    }
+}

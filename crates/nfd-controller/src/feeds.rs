@@ -1,0 +1,80 @@
+//! The watches, each a task that passes its events to the loop.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use nfd_api::{
+    Backoff, Decoder, Error, Event, GroupStatus, NodeFeatureObject, RuleStatus, RulesObject,
+    Watcher,
+};
+use nfd_features::AttributeSet;
+use nfd_patcher::{NodeDecoder, NodeState};
+use tokio::sync::{Notify, mpsc};
+
+use crate::events::ASK_AGAIN;
+
+pub(crate) enum Input {
+    Nodes(Event<NodeState>),
+    NodeWatchDenied,
+    Features(Event<NodeFeatureObject>),
+    Rules(Event<RulesObject<RuleStatus>>),
+    Groups(Event<RulesObject<GroupStatus>>),
+    Namespaces(Event<(String, AttributeSet)>),
+}
+
+impl Input {
+    pub(crate) fn interruption(&self) -> Option<&Error> {
+        match self {
+            Self::Nodes(Event::Interrupted(error))
+            | Self::Features(Event::Interrupted(error))
+            | Self::Rules(Event::Interrupted(error))
+            | Self::Groups(Event::Interrupted(error))
+            | Self::Namespaces(Event::Interrupted(error)) => Some(error),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) async fn feed<D: Decoder>(
+    mut watcher: Watcher<D>,
+    wrap: fn(Event<D::Output>) -> Input,
+    inputs: mpsc::Sender<Input>,
+) {
+    while inputs.send(wrap(watcher.next().await)).await.is_ok() {}
+}
+
+/// Like [`feed`], but without the permission to watch it lists again whenever `relist` is notified.
+pub(crate) async fn feed_nodes(
+    mut watcher: Watcher<NodeDecoder>,
+    relist: Arc<Notify>,
+    inputs: mpsc::Sender<Input>,
+) {
+    // An API server that has just started refuses for a moment, so the first retries come soon.
+    let mut retries = Backoff::new(Duration::from_secs(2), ASK_AGAIN);
+    let mut is_denied = false;
+    loop {
+        let event = watcher.next().await;
+        let denial = matches!(&event, Event::Interrupted(error) if error.is_forbidden() && error.verb() == "watch");
+        if matches!(event, Event::Watching) && std::mem::take(&mut is_denied) {
+            tracing::info!("Nodes are being watched again");
+            retries.reset();
+        }
+        if inputs
+            .send(if denial { Input::NodeWatchDenied } else { Input::Nodes(event) })
+            .await
+            .is_err()
+        {
+            return;
+        }
+        if denial {
+            if !std::mem::replace(&mut is_denied, true) {
+                tracing::warn!(
+                    "drift is mended only at each resync, for lack of the permission to watch nodes"
+                );
+            }
+            if tokio::time::timeout(retries.delay(), relist.notified()).await.is_ok() {
+                watcher.relist();
+            }
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! Which request to send next, and what to make of its answer.
+
+use std::time::{Duration, Instant};
+
+use nfd_api::Error;
+use nfd_patcher::{NodeState, Options, Plan, SkipReason, plan};
+use nfd_policy::Kind;
+
+use super::evaluate::guarded_evictions;
+use super::node::{Behind, Node, version};
+use super::{Fleet, Lane, Name};
+use crate::ReportError;
+use crate::events::{Cause, Notice, listed};
+
+/// How long the watch gets to deliver a change that is known to have happened.
+const WATCH_PATIENCE: Duration = Duration::from_secs(5);
+
+/// A request that the fleet wants sent. Each has a method of [`Fleet`] that takes its answer.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Job {
+    /// Apply a plan; answer with [`Fleet::on_written`].
+    Write(Write),
+    /// Read the Node of this name; answer with [`Fleet::on_read`].
+    Read(Name),
+    /// Find out whether this NodeFeatureRule exists; answer with [`Fleet::on_deletion_checked`].
+    ConfirmDeletion(Name),
+}
+
+/// A plan for one node.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Write {
+    /// The node.
+    pub node: Name,
+    /// The plan.
+    pub plan: Plan,
+    uid: Box<str>,
+    planned_on: Option<u64>,
+    is_repair: bool,
+}
+
+impl Fleet {
+    /// The most urgent request. A plan is made only now, so it holds every change so far.
+    pub fn next_job(&mut self, now: Instant) -> Option<Job> {
+        if !self.streams.are_current(now) || self.throttled_until.is_some_and(|until| now < until) {
+            return None;
+        }
+        if let Some(name) = self.deletion_to_confirm(now) {
+            return Some(Job::ConfirmDeletion(name));
+        }
+        while let Some(name) = self.to_look_up.pop_first() {
+            let Some(node) = self.nodes.get_mut(&name) else { return Some(Job::Read(name)) };
+            node.fresh = false;
+            self.check(&name, Lane::Urgent);
+        }
+        loop {
+            let (name, _) = self.to_check.pop()?;
+            if let Some(job) = self.job_for(&name, now) {
+                return Some(job);
+            }
+        }
+    }
+
+    fn job_for(&mut self, name: &Name, now: Instant) -> Option<Job> {
+        let watched = self.watches_nodes();
+        let node = self.nodes.get_mut(name)?;
+        node.check_again = true;
+        if node.busy {
+            return None;
+        }
+        if node.behind.is_some() || !watched && !node.fresh {
+            let watch_due = node.behind.filter(|_| watched).map(|behind| behind.read_at);
+            if let Some(later) = watch_due.max(node.pace.retry_at()).filter(|time| *time > now) {
+                self.to_check.push_at(name, later);
+                return None;
+            }
+            node.busy = true;
+            return Some(Job::Read(name.clone()));
+        }
+        node.check_again = false;
+
+        if self.to_evaluate.remove(name) {
+            self.evaluate_now(name);
+        }
+        if guarded_evictions(self.nodes.get(name)?).next().is_some() {
+            if !self.to_evaluate.is_empty() {
+                self.guard.waiting.insert(name.clone());
+                return None;
+            }
+            self.update_guard();
+        }
+        let plan = self.plan(name)?;
+        self.schedule(name, plan, now)
+    }
+
+    fn plan(&mut self, name: &str) -> Option<Plan> {
+        let node = self.nodes.get(name)?;
+        let outcome = node.outcome.as_ref()?;
+        let mut options = Options::default();
+        options.features_missing = outcome.summary.is_incomplete;
+        let held = guarded_evictions(node).filter(|key| self.guard.held.contains_key(*key));
+        options.held_evictions = held.map(str::to_owned).collect();
+        let plan = plan(&self.config, &node.state, &outcome.wanted, &options);
+        self.metrics.plans.inc();
+
+        for problem in outcome.summary.node_problems() {
+            self.notices.push(Notice::new(
+                node.target(),
+                problem.cause,
+                &problem.subject,
+                &problem.detail,
+            ));
+        }
+        let full =
+            plan.skipped.iter().filter(|skipped| skipped.reason == SkipReason::AnnotationsFull);
+        if let Some(names) =
+            listed(full.map(|skipped| format!("{} {}", skipped.kind, skipped.name)))
+        {
+            let why = SkipReason::AnnotationsFull.to_string();
+            self.notices.push(Notice::new(
+                node.target(),
+                Cause::OutputRejected,
+                &format!("not set: {names}"),
+                &why,
+            ));
+        }
+        Some(plan)
+    }
+
+    /// Gives the write out if the node's pace allows it, and otherwise plans again later.
+    fn schedule(&mut self, name: &Name, plan: Plan, now: Instant) -> Option<Job> {
+        let node = self.nodes.get_mut(name)?;
+        node.fresh = false;
+        if plan.is_empty() || self.config.no_publish {
+            if !plan.is_empty() {
+                tracing::debug!(
+                    "node {name}: not written, because of noPublish: {}",
+                    describe(&plan)
+                );
+            }
+            node.pace.converged();
+            if std::mem::take(&mut node.awaited) {
+                let answer = if node.state.is_paused() { Err(ReportError::Paused) } else { Ok(()) };
+                self.settled.push((name.clone(), answer));
+            }
+            return None;
+        }
+        let fight = node.pace.fight(&plan, now);
+        if let Some(keys) = fight.as_ref().and_then(|(keys, _)| listed(keys.iter())) {
+            let advice = "it is now restored only once a minute. The usual cause is a second NFD installation, \
+                such as one that a vendor's operator brings: remove it, or give each its own -instance";
+            let subject = format!("something keeps changing {keys}");
+            self.notices.push(Notice::new(node.target(), Cause::Contested, &subject, advice));
+        }
+        let waits = [node.pace.next_write(), node.pace.retry_at(), fight.map(|(_, time)| time)];
+        if let Some(later) = waits.into_iter().flatten().max().filter(|time| *time > now) {
+            self.to_check.push_at(name, later);
+            return None;
+        }
+        node.busy = true;
+        let is_repair = node.pace.is_converged();
+        // Set now, so that a change of mind while the request is under way clears it again.
+        node.pace.expect_convergence();
+        let (uid, planned_on) = (node.state.uid().into(), version(node.state.resource_version()));
+        Some(Job::Write(Write { node: name.clone(), plan, uid, planned_on, is_repair }))
+    }
+
+    /// Takes what [`Plan::apply`] returned for a [`Job::Write`].
+    pub fn on_written(
+        &mut self,
+        write: &Write,
+        result: Result<Option<String>, Error>,
+        now: Instant,
+    ) {
+        let (name, watched) = (&write.node, self.watches_nodes());
+        let Some(node) = self.nodes.get_mut(name).filter(|node| node.state.uid() == &*write.uid)
+        else {
+            return;
+        };
+        node.busy = false;
+        let read_at = now + WATCH_PATIENCE;
+        if !matches!(result, Ok(Some(_))) && !write.is_repair {
+            node.pace.start_afresh();
+        }
+        match result {
+            Ok(Some(written)) => {
+                tracing::info!(
+                    "node {name}: {}{}",
+                    if write.is_repair { "restored " } else { "" },
+                    describe(&write.plan)
+                );
+                self.metrics.updates.inc();
+                self.notices.extend(takeover_notice(node, &write.plan));
+                node.pace.wrote(&write.plan, write.is_repair, now);
+                node.behind = Some(Behind { version: version(&written), read_at });
+                // The guard counts taints, so without a watch they are read back.
+                let taints = write.plan.changes.iter().any(|change| change.kind == Kind::Taint);
+                node.check_again |= node.awaited || taints && !watched;
+            }
+            Ok(None) => node.check_again = true,
+            Err(error) if error.is_conflict() || error.is_not_found() => {
+                node.behind =
+                    Some(Behind { version: write.planned_on.map(|version| version + 1), read_at });
+                node.check_again = true;
+            }
+            Err(error) => {
+                self.metrics.update_failures.inc();
+                return self.on_failure(name, &error, now);
+            }
+        }
+        node.note_progress();
+        if node.check_again {
+            self.check(name, Lane::Urgent);
+        }
+    }
+
+    /// Takes the answer to a [`Job::Read`].
+    pub fn on_read(&mut self, name: &Name, result: Result<NodeState, Error>, now: Instant) {
+        if let Some(node) = self.nodes.get_mut(name) {
+            node.busy = false;
+            node.behind.take_if(|_| result.is_ok());
+        } else if self.watches_nodes() {
+            // The watch has seen it deleted meanwhile, or will bring it.
+            return;
+        }
+        match result {
+            Ok(state) if self.knows_newer(&state) => self.check(name, Lane::Urgent),
+            Ok(state) => self.put_node(state, Lane::Urgent, now),
+            Err(error) if error.is_not_found() => self.remove_node(name),
+            Err(error) => self.on_failure(name, &error, now),
+        }
+    }
+
+    fn on_failure(&mut self, name: &Name, error: &Error, now: Instant) {
+        if let Some(pause) = error.retry_after().filter(|_| error.code() == Some(429)) {
+            self.throttled_until = Some(now + pause);
+        }
+        let Some(node) = self.nodes.get_mut(name) else { return };
+        // Without an answer the whole API server is at fault, and that is logged once for all nodes.
+        if node.pace.failed(error, now) && error.code().is_some() {
+            tracing::warn!("{error}; retrying until it works");
+        }
+        if std::mem::take(&mut node.awaited) {
+            self.settled.push((name.clone(), Err(ReportError::Write(error.clone()))));
+        }
+        self.check(name, Lane::Bulk);
+    }
+}
+
+/// Taints and removals come first, since a long list is cut short.
+fn describe(plan: &Plan) -> String {
+    let mut changes: Vec<_> = plan.changes.iter().collect();
+    changes.sort_by_key(|change| (change.kind != Kind::Taint, change.after.is_some()));
+    listed(changes.into_iter()).unwrap_or_else(|| "the tracking annotations".into())
+}
+
+fn takeover_notice(node: &Node, plan: &Plan) -> Option<Notice> {
+    let taken = plan.changes.iter().filter(|change| change.takes_over);
+    let subject = format!(
+        "took over {}",
+        listed(taken.map(|change| format!("{} {}", change.kind, change.name)))?
+    );
+    let advice = "someone else had set it, and NFD will now change and remove it; \
+        restrictions.allowOverwrite: false prevents that";
+    Some(Notice::new(node.target(), Cause::TookOver, &subject, advice))
+}

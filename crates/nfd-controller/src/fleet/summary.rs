@@ -1,0 +1,157 @@
+//! What is remembered of an evaluation besides what is wanted. Most nodes share theirs.
+
+use nfd_api::NodeFeatureObject;
+use nfd_features::FeatureName;
+use nfd_policy::{Decision, Origin, Output, RuleSet};
+use nfd_rules::Effect;
+
+use super::Name;
+use crate::events::{Cause, shortened};
+
+/// A runaway rule has thousands of rejected outputs; this many of one cause and object are named.
+const MOST_PROBLEMS: usize = 5;
+
+#[derive(Default, PartialEq, Eq, Hash)]
+pub(super) struct Summary {
+    /// The rule objects with a rule that matched.
+    pub(super) matched: Vec<Name>,
+    pub(super) groups: Vec<Name>,
+    /// The keys of the `NoExecute` taints that the guard covers, with the object that gives each.
+    pub(super) guarded: Vec<(String, Name)>,
+    pub(super) problems: Vec<Problem>,
+    pub(super) referenced: Vec<FeatureName>,
+    pub(super) has_worker: bool,
+    /// Some of the node's features or rules are not known, so nothing may be removed from it.
+    pub(super) is_incomplete: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Problem {
+    pub(super) concerns: Concerns,
+    pub(super) cause: Cause,
+    /// What is wrong, in words that are the same on every node.
+    pub(super) subject: String,
+    /// Why, which may differ from node to node.
+    pub(super) detail: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum Concerns {
+    Node,
+    Rules(Name),
+    Group(Name),
+}
+
+impl Summary {
+    pub(super) fn new<'a>(
+        decision: &Decision,
+        rule_set: impl Fn(&str) -> Option<&'a RuleSet>,
+    ) -> Self {
+        let mut summary = Self { referenced: decision.referenced.clone(), ..Self::default() };
+        summary.matched.extend(decision.matched_rules.iter().filter_map(object_of).cloned());
+        summary.matched.dedup();
+        for (taint, origin) in
+            decision.taints().filter(|(taint, _)| taint.effect == Effect::NoExecute)
+        {
+            let unconfirmed = |object: &&Name| {
+                !rule_set(object).is_some_and(|set| set.allows_eviction(&taint.key))
+            };
+            summary.guarded.extend(
+                object_of(origin)
+                    .filter(unconfirmed)
+                    .map(|object| (taint.key.clone(), object.clone())),
+            );
+        }
+
+        for failed in &decision.failed_rules {
+            summary.note(Concerns::Rules(failed.object.clone()), Cause::RuleFailed, || {
+                (format!("rule {:?} failed", failed.rule), failed.error.to_string())
+            });
+        }
+        for rejected in &decision.rejected {
+            let cause = if rejected.reason.is_configured() {
+                Cause::Filtered
+            } else {
+                Cause::OutputRejected
+            };
+            let concerns =
+                object_of(&rejected.output.origin).cloned().map_or(Concerns::Node, Concerns::Rules);
+            // Filtering a worker's labels is what a whitelist is for.
+            if (&concerns, cause) != (&Concerns::Node, Cause::Filtered) {
+                summary.note(concerns, cause, || {
+                    (
+                        format!("{} is not set", describe(&rejected.output)),
+                        rejected.reason.to_string(),
+                    )
+                });
+            }
+        }
+        for overridden in &decision.overridden {
+            let Some(objects) = object_of(&overridden.output.origin).zip(object_of(&overridden.by))
+            else {
+                continue;
+            };
+            for object in [objects.0, objects.1] {
+                summary.note(Concerns::Rules(object.clone()), Cause::Conflict, || {
+                    let winner = format!("{} gives it another value, and wins", overridden.by);
+                    (format!("{} is contested", describe(&overridden.output)), winner)
+                });
+            }
+        }
+        summary
+    }
+
+    /// Whether a node with the same wanted state needs neither a new plan nor a new notice.
+    pub(super) fn plans_like(&self, other: &Summary) -> bool {
+        (self.is_incomplete, &self.guarded) == (other.is_incomplete, &other.guarded)
+            && self.node_problems().eq(other.node_problems())
+    }
+
+    pub(super) fn node_problems(&self) -> impl Iterator<Item = &Problem> {
+        self.problems.iter().filter(|problem| problem.concerns == Concerns::Node)
+    }
+
+    pub(super) fn note_leftover(&mut self, object: &NodeFeatureObject) {
+        self.note(Concerns::Node, Cause::LeftoverFeatures, || {
+            let subject = format!("NodeFeature {}/{} was written by another worker", object.namespace, object.name);
+            (subject, "it is merged with the live one and can override it; delete it if that worker is gone".into())
+        });
+    }
+
+    pub(super) fn note_group(
+        &mut self,
+        group: &Name,
+        (is_member, failure): (bool, Option<String>),
+    ) {
+        self.groups.extend(is_member.then(|| group.clone()));
+        if let Some(failure) = failure {
+            self.note(Concerns::Group(group.clone()), Cause::RuleFailed, || {
+                ("a rule is skipped".into(), failure)
+            });
+        }
+    }
+
+    fn note(&mut self, concerns: Concerns, cause: Cause, words: impl FnOnce() -> (String, String)) {
+        let alike =
+            self.problems.iter().filter(|one| (&one.concerns, one.cause) == (&concerns, cause));
+        if alike.count() < MOST_PROBLEMS {
+            let (subject, detail) = words();
+            let problem =
+                Problem { concerns, cause, subject: shortened(subject), detail: shortened(detail) };
+            if !self.problems.contains(&problem) {
+                self.problems.push(problem);
+            }
+        }
+    }
+}
+
+fn object_of(origin: &Origin) -> Option<&Name> {
+    match origin {
+        Origin::Rule { object, .. } => Some(object),
+        Origin::NodeFeature { .. } => None,
+    }
+}
+
+fn describe(output: &Output) -> String {
+    format!("{} {:?} from {}", output.kind, output.name, output.origin)
+}

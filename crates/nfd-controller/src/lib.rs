@@ -1,0 +1,39 @@
+//! The master's control loop.
+//!
+//! [`Fleet`] holds what is known and decides what to send, without any I/O. [`Controller`] feeds it
+//! from watches and sends its requests.
+//!
+//! ```no_run
+//! use std::sync::Arc;
+//!
+//! use nfd_controller::{Controller, Settings};
+//! use tokio::sync::watch;
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let client = nfd_api::Client::connect(None, None).await?;
+//! let mut config = nfd_policy::Config::default();
+//! config.namespace = "node-feature-discovery".into();
+//! let (_reload, config) = watch::channel(Arc::new(config));
+//!
+//! let controller = Controller::new(client, config, Settings::default(), &mut Default::default());
+//! controller.run(watch::Sender::new(false), Default::default()).await;
+//! # Ok(())
+//! # }
+//! ```
+
+mod controller;
+mod election;
+mod events;
+mod feeds;
+mod flags;
+mod fleet;
+mod metrics;
+mod prune;
+mod reports;
+mod status;
+
+pub use controller::{Controller, Settings};
+pub use flags::{ConfigError, ConfigFlags};
+pub use fleet::{Fleet, Job, Write};
+pub use prune::{PruneError, prune};
+pub use reports::{ReportError, Reporter};
