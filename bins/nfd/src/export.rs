@@ -1,7 +1,6 @@
 //! `nfd export`.
 
-use std::process::ExitCode;
-
+use nfd_terminal::Outcome;
 use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
 
@@ -26,7 +25,7 @@ pub(crate) struct Options {
 }
 
 impl Export {
-    pub(crate) fn run(self) -> Result<ExitCode, Error> {
+    pub(crate) fn run(self) -> Result<Outcome, Error> {
         match self {
             Self::Features(Options { output, machine }) => {
                 print(&output, &machine.discover()?.features)
@@ -38,7 +37,7 @@ impl Export {
     }
 }
 
-fn print(output: &Output, value: &impl Serialize) -> Result<ExitCode, Error> {
+fn print(output: &Output, value: &impl Serialize) -> Result<Outcome, Error> {
     output.write(|out| {
         value.serialize(&mut Serializer::with_formatter(
             &mut *out,
@@ -46,5 +45,5 @@ fn print(output: &Output, value: &impl Serialize) -> Result<ExitCode, Error> {
         ))?;
         writeln!(out)
     })?;
-    Ok(ExitCode::SUCCESS)
+    Ok(Outcome::Fine)
 }

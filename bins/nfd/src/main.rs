@@ -5,14 +5,12 @@ mod machine;
 mod output;
 mod snapshot;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-
-/// The exit code when a command could not run. 1 is for findings.
-const COULD_NOT_RUN: u8 = 2;
+use nfd_terminal::{Outcome, Shell};
 
 /// Node Feature Discovery on the command line.
 #[derive(Parser)]
@@ -29,6 +27,8 @@ enum Command {
     Export(export::Export),
     /// Write an archive of the files that discovery reads, for use with --host-root
     Snapshot(snapshot::Options),
+    /// Print a script that completes commands and flags
+    Completion { shell: Shell },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,13 +52,11 @@ fn main() -> ExitCode {
         .without_time()
         .log_internal_errors(false)
         .init();
-    let outcome = match cli.command {
+    nfd_terminal::exit(match cli.command {
         Command::Export(export) => export.run(),
         Command::Snapshot(options) => options.run(),
-    };
-    outcome.unwrap_or_else(|error| {
-        // With stderr closed too, the exit code is all that is left to say.
-        _ = writeln!(io::stderr(), "error: {error}");
-        ExitCode::from(COULD_NOT_RUN)
+        Command::Completion { shell } => nfd_terminal::completions::<Cli>(shell)
+            .map(|()| Outcome::Fine)
+            .map_err(|cause| Error::Write { path: "the output".into(), cause }),
     })
 }

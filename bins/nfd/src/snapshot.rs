@@ -1,8 +1,7 @@
 //! `nfd snapshot`.
 
-use std::process::ExitCode;
-
 use nfd_sources::Snapshot;
+use nfd_terminal::Outcome;
 
 use crate::Error;
 use crate::machine::{self, Machine};
@@ -20,7 +19,7 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    pub(crate) fn run(self) -> Result<ExitCode, Error> {
+    pub(crate) fn run(self) -> Result<Outcome, Error> {
         if self.output.is_terminal() {
             return Err(Error::BinaryToTerminal);
         }
@@ -31,6 +30,6 @@ impl Options {
         config.core.label_sources = vec!["all".to_owned()];
         machine::discover(snapshot.host().clone(), &config);
         self.output.write(|out| snapshot.write(out))?;
-        Ok(ExitCode::SUCCESS)
+        Ok(Outcome::Fine)
     }
 }
