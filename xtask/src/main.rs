@@ -63,17 +63,23 @@ fn test(arguments: &[&str]) -> Result<()> {
         tool.path()?;
     }
     // With the tests selected too, the programs get the same features and nothing is built twice.
-    run(cargo::command().args(["build", "--workspace", "--bins", "--tests"]))?;
+    run(cargo::command().args(["build", "--workspace", "--all-features", "--bins", "--tests"]))?;
     let mut tests = cargo::command();
     // A test on a cluster mostly waits, so more of them than there are cores can run.
     for (variable, default) in [("NFD_TEST_CLUSTERS", "3"), ("RUST_TEST_THREADS", "4")] {
         tests.env(variable, std::env::var(variable).as_deref().unwrap_or(default));
     }
-    run(tests.args(["test", "--workspace", "--no-fail-fast"]).args(arguments))
+    run(tests.args(["test", "--workspace", "--all-features", "--no-fail-fast"]).args(arguments))
 }
 
 /// Each generated file has a test, with `generated` in its name, that fails when it is stale.
 fn codegen() -> Result<()> {
     let mut tests = cargo::command();
-    run(tests.env("UPDATE_GENERATED", "1").args(["test", "--workspace", "--tests", "generated"]))
+    run(tests.env("UPDATE_GENERATED", "1").args([
+        "test",
+        "--workspace",
+        "--all-features",
+        "--tests",
+        "generated",
+    ]))
 }
