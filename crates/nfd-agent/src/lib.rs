@@ -1,6 +1,7 @@
 //! The worker: discovers a host, runs custom rules on what it finds, and publishes both.
 //!
-//! [`Discovery`] is the synchronous part, which needs no cluster.
+//! A [`Worker`] follows a host and hands each change to a [`Publisher`]. [`Discovery`] is its
+//! synchronous part, which needs no cluster.
 //!
 //! ```
 //! use nfd_agent::{Config, Discovery};
@@ -25,8 +26,16 @@
 mod config;
 mod custom;
 mod discovery;
+mod hold;
+mod metrics;
 mod problems;
+mod publish;
+mod tracker;
+mod triggers;
+mod worker;
 
 pub use config::{Config, CoreConfig, OwnerRef, SourcesConfig, UnknownOwnerRef};
 pub use custom::CustomRule;
 pub use discovery::{Discovery, Found};
+pub use publish::{Identity, NodeFeaturePublisher, PublishError, Publisher};
+pub use worker::Worker;

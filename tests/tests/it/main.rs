@@ -4,3 +4,4 @@
 mod chart;
 mod harness;
 mod topology;
+mod worker;

@@ -100,10 +100,13 @@ async fn answer(
 /// Serves `/configz` to the bearer of `token`, under a self-signed certificate. Returns its URL.
 pub fn configz(token: &'static str, config: serde_json::Value) -> String {
     let identity = rcgen::generate_simple_self_signed(["kubelet".into()]).unwrap();
-    let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-.with_safe_default_protocol_versions().unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![identity.cert.into()], identity.signing_key.into());
+    let tls = rustls::ServerConfig::builder_with_provider(
+        rustls::crypto::ring::default_provider().into(),
+    )
+    .with_safe_default_protocol_versions()
+    .unwrap()
+    .with_no_client_auth()
+    .with_single_cert(vec![identity.cert.into()], identity.signing_key.into());
     let tls = Arc::new(tls.unwrap());
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("https://{}/configz", listener.local_addr().unwrap());

@@ -1,0 +1,52 @@
+//! The daemon that runs on every node and publishes what the node has.
+
+mod flags;
+
+use std::process::ExitCode;
+
+use nfd_agent::{Identity, NodeFeaturePublisher, Worker};
+use nfd_daemon::{Daemon, Failure};
+use nfd_sources::{CONFIG_FILE, Host};
+
+use crate::flags::Flags;
+
+fn main() -> ExitCode {
+    let flags: Flags = nfd_daemon::parse_flags();
+    nfd_daemon::run::<Flags>(&flags.common, async |daemon| work(&flags, daemon).await)
+}
+
+async fn work(flags: &Flags, mut daemon: Daemon) -> Result<(), Failure> {
+    let host = flags.host_root.as_ref().map_or_else(Host::detect, Host::open)?;
+    let path = flags.config.as_ref().map(Into::into).or_else(|| host.real_path(CONFIG_FILE));
+    let overrides = flags.overrides.clone();
+    let config = daemon.config(path.unwrap_or_default(), &flags.options, move |config| {
+        Ok(overrides.applied_to(config))
+    })?;
+
+    let node = nfd_daemon::node_name()?;
+    let publishes = !config.borrow().core.no_publish;
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let identity = Identity {
+        node: node.clone(),
+        namespace: match nfd_daemon::namespace() {
+            Err(_) if !publishes => "default".into(),
+            namespace => namespace?,
+        },
+        pod_name: variable("POD_NAME"),
+        pod_uid: variable("POD_UID"),
+    };
+    let mut publisher = NodeFeaturePublisher::new(identity, flags.common.kubeconfig());
+    if publishes {
+        publisher.connect().await?;
+    }
+
+    let worker = Worker::new(host, &node, config, publisher, daemon.registry());
+    let (shutdown, readiness) = (daemon.shutdown(), daemon.readiness());
+    if flags.oneshot {
+        let outcome = shutdown.run_until_cancelled(worker.run_once()).await;
+        return Ok(outcome.ok_or("stopped before anything was published")??);
+    }
+    daemon.serve();
+    shutdown.run_until_cancelled(worker.run(readiness)).await;
+    Ok(())
+}

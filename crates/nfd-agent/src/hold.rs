@@ -1,0 +1,270 @@
+//! Believing a disappearance slowly: `core.removalDelay`.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use nfd_features::{Attributes, FeatureMap, FlagSet, InstanceSet};
+
+use crate::Found;
+
+/// The attributes that tell which device an instance is. A change of any other is a change of
+/// that device, and not one device going and another coming.
+const IDENTITY: [&str; 6] = ["address", "name", "class", "vendor", "device", "serial"];
+
+/// What was found, together with what went missing only lately.
+#[derive(Debug, Default)]
+pub(crate) struct Hold {
+    shown: Found,
+    /// What is shown though missing, and until when.
+    missing: BTreeMap<Item, Instant>,
+}
+
+/// How to treat what is missing in one update.
+pub(crate) struct Terms<'a> {
+    pub now: Instant,
+    /// No hold lasts longer than this.
+    pub until: Instant,
+    /// Whether something of this name that has just gone missing was meant to go.
+    pub goes_at_once: &'a dyn Fn(&str) -> bool,
+}
+
+/// Anything that can go missing: a label, a feature, or a part of one.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Item {
+    place: Place,
+    /// `None` stands for the place as a whole.
+    name: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    Labels,
+    Flags(String),
+    Attributes(String),
+    Instances(String),
+    Instance(String, Identity),
+}
+
+/// An instance's identifying values, and its number among those that share them.
+type Identity = (String, usize);
+
+impl Hold {
+    /// Starts out as if `shown` had been found last.
+    pub(crate) fn showing(shown: Found) -> Self {
+        Self { shown, missing: BTreeMap::new() }
+    }
+
+    pub(crate) fn shown(&self) -> &Found {
+        &self.shown
+    }
+
+    /// When the next missing thing is to be let go.
+    pub(crate) fn next_release(&self) -> Option<Instant> {
+        self.missing.values().min().copied()
+    }
+
+    /// Takes in what is there now, and tells whether anything was let go.
+    pub(crate) fn update(&mut self, found: &Found, terms: &Terms) -> bool {
+        let before = std::mem::take(&mut self.missing);
+        let mut pass = Pass { terms, before, missing: BTreeMap::new(), released: false };
+        let mut next = found.clone();
+        for (name, value) in &self.shown.labels {
+            if !found.labels.contains_key(name) && pass.keeps(&Place::Labels, Some(name)) {
+                next.labels.insert(name.clone(), value.clone());
+            }
+        }
+        let (old, new) = (&self.shown.features, &mut next.features);
+        pass.sets(&old.flags, &mut new.flags, Place::Flags, |pass, feature, old, new| {
+            pass.flags(&Place::Flags(feature.into()), old, new)
+        });
+        pass.sets(
+            &old.attributes,
+            &mut new.attributes,
+            Place::Attributes,
+            |pass, feature, old, new| {
+                let place = Place::Attributes(feature.into());
+                pass.attributes(&place, old.view(), new.view()).into_iter().collect()
+            },
+        );
+        pass.sets(&old.instances, &mut new.instances, Place::Instances, Pass::instances);
+        (self.shown, self.missing) = (next, pass.missing);
+        pass.released
+    }
+}
+
+struct Pass<'a> {
+    terms: &'a Terms<'a>,
+    before: BTreeMap<Item, Instant>,
+    missing: BTreeMap<Item, Instant>,
+    released: bool,
+}
+
+impl Pass<'_> {
+    /// Decides on one missing item.
+    fn keeps(&mut self, place: &Place, name: Option<&str>) -> bool {
+        let item = Item { place: place.clone(), name: name.map(String::from) };
+        let until = match self.before.get(&item) {
+            Some(&until) => until.min(self.terms.until),
+            None if (self.terms.goes_at_once)(name.unwrap_or_default()) => self.terms.now,
+            None => self.terms.until,
+        };
+        let keeps = until > self.terms.now;
+        if keeps {
+            self.missing.insert(item, until);
+        }
+        self.released |= !keeps;
+        keeps
+    }
+
+    fn sets<Set: Default + Eq>(
+        &mut self,
+        old: &FeatureMap<Set>,
+        new: &mut FeatureMap<Set>,
+        place: fn(String) -> Place,
+        merge: impl Fn(&mut Self, &str, &Set, &Set) -> Set,
+    ) {
+        for (feature, old) in old {
+            if new.contains_key(feature) || self.keeps(&place(feature.to_string()), None) {
+                let new = new.entry(feature.clone()).or_default();
+                if old != new {
+                    *new = merge(self, feature, old, new);
+                }
+            }
+        }
+    }
+
+    fn flags(&mut self, place: &Place, old: &FlagSet, new: &FlagSet) -> FlagSet {
+        let kept = old.iter().filter(|name| !new.contains(name) && self.keeps(place, Some(name)));
+        kept.chain(new.iter()).collect()
+    }
+
+    fn attributes<'s>(
+        &mut self,
+        place: &Place,
+        old: Attributes<'s>,
+        new: Attributes<'s>,
+    ) -> Vec<(&'s str, &'s str)> {
+        let gone = old.iter().filter(|(name, _)| new.get(name).is_none());
+        gone.filter(|(name, _)| self.keeps(place, Some(name))).chain(new.iter()).collect()
+    }
+
+    /// A kept instance stays behind the one that it followed, so that holding it changes nothing.
+    fn instances(&mut self, feature: &str, old: &InstanceSet, new: &InstanceSet) -> InstanceSet {
+        let mut arrivals: BTreeMap<_, _> =
+            identified(new).zip(1..).map(|((id, new), at)| (id, (at, new))).collect();
+        let mut ordered = Vec::new();
+        let mut behind = 0;
+        for (identity, old) in identified(old) {
+            let found = arrivals.remove(&identity);
+            let place = Place::Instance(feature.into(), identity);
+            if let Some((position, new)) = found {
+                behind = position;
+                ordered.push((position, self.attributes(&place, old, new)));
+            } else if self.keeps(&place, None) {
+                ordered.push((behind, old.iter().collect()));
+            }
+        }
+        ordered.extend(arrivals.into_values().map(|(at, new)| (at, new.iter().collect())));
+        ordered.sort_by_key(|(position, _)| *position);
+        ordered.into_iter().map(|(_, attributes)| attributes).collect()
+    }
+}
+
+fn identified(set: &InstanceSet) -> impl Iterator<Item = (Identity, Attributes<'_>)> {
+    let mut counts = BTreeMap::new();
+    set.iter().map(move |instance| {
+        let values = IDENTITY.map(|name| instance.get(name).unwrap_or_default()).join("\n");
+        let count: &mut usize = counts.entry(values.clone()).or_default();
+        *count += 1;
+        ((values, *count), instance)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// Words such as `a` or `a=1` become a label, a flag and an attribute each, and words such as
+    /// `eth0:speed=1` or `eth0:` an instance.
+    fn found(words: &str) -> Found {
+        let pair = |word: &'_ str| {
+            let (name, value) = word.split_once('=').unwrap_or((word, ""));
+            (name.to_string(), value.to_string())
+        };
+        let (devices, plain): (Vec<_>, Vec<_>) =
+            words.split_whitespace().partition(|word| word.contains(':'));
+        let mut found = Found { labels: plain.into_iter().map(pair).collect(), ..Found::default() };
+        if !words.is_empty() {
+            let instances =
+                devices.iter().filter_map(|word| word.split_once(':')).map(|(name, more)| {
+                    [("name".into(), name.into()), pair(more)]
+                        .into_iter()
+                        .filter(|(key, _)| !key.is_empty())
+                });
+            found.features.flags.insert("f".into(), found.labels.keys().collect());
+            found.features.attributes.insert("f".into(), found.labels.iter().collect());
+            found.features.instances.insert("f".into(), instances.collect());
+        }
+        found
+    }
+
+    fn update(hold: &mut Hold, now: Instant, words: &str) {
+        let until = now + Duration::from_secs(30);
+        hold.update(&found(words), &Terms { now, until, goes_at_once: &|name| name == "expired" });
+    }
+
+    #[test]
+    fn only_disappearances_wait() {
+        // Each step is a time, what is found then, and what is shown.
+        let stories: &[&[(u64, &str, &str)]] = &[
+            &[(0, "a=1", "a=1"), (1, "a=2 b", "a=2 b")],
+            &[(0, "a b", "a b"), (1, "b", "a b"), (30, "b c", "a b c"), (31, "b c", "b c")],
+            &[
+                (0, "a b", "a b"),
+                (1, "b", "a b"),
+                (20, "a b", "a b"),
+                (25, "b", "a b"),
+                (54, "b", "a b"),
+            ],
+            &[(0, "a x:", "a x:"), (1, "", "a x:"), (31, "", "")],
+            &[(0, "a expired", "a expired"), (1, "a", "a")],
+            &[(0, "x:up=1", "x:up=1"), (1, "x:up=0", "x:up=0")],
+            &[(0, "x:driver=d", "x:driver=d"), (1, "x:", "x:driver=d"), (31, "x:", "x:")],
+            &[(0, "w: x: y:", "w: x: y:"), (1, "x: z:", "w: x: y: z:"), (31, "x: z:", "x: z:")],
+            &[(0, "x: x:", "x: x:"), (1, "x:", "x: x:"), (31, "x:", "x:")],
+        ];
+        let start = Instant::now();
+        for story in stories {
+            let mut hold = Hold::default();
+            for &(seconds, words, shown) in *story {
+                update(&mut hold, start + Duration::from_secs(seconds), words);
+                assert_eq!(hold.shown(), &found(shown), "at {seconds} s of {story:?}");
+                assert_eq!(hold.next_release().is_some(), words != shown);
+            }
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+
+        #[test]
+        fn what_stays_is_shown_exactly_once_the_delay_is_over(
+            history in prop::collection::vec("([a-c](=1|:|:up=[01])? ){0,5}", 1..6),
+        ) {
+            let (mut hold, mut now) = (Hold::default(), Instant::now());
+            for words in &history {
+                now += Duration::from_secs(11);
+                update(&mut hold, now, words);
+            }
+            let last = history.last().unwrap();
+            update(&mut hold, now + Duration::from_secs(30), last);
+            prop_assert_eq!(hold.shown(), &found(last));
+            prop_assert_eq!(hold.next_release(), None);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Where the worker's findings go.
+
+mod node_feature;
+mod owners;
+
+use std::time::Duration;
+
+pub use node_feature::{Identity, NodeFeaturePublisher};
+
+use crate::{CoreConfig, Found};
+
+/// Carries a node's features and labels to the master.
+pub trait Publisher {
+    /// What an earlier run left there, if that can be known. Called before the first publish.
+    fn recall(&mut self) -> impl Future<Output = Result<Option<Found>, PublishError>> + Send;
+
+    /// Sees to it that the master has `found`. Called on each change, and on the timer.
+    fn publish(
+        &mut self,
+        found: &Found,
+        config: &CoreConfig,
+    ) -> impl Future<Output = Result<(), PublishError>> + Send;
+}
+
+/// Why an attempt to publish failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PublishError {
+    /// There is no usable kubeconfig or service account.
+    #[error(transparent)]
+    Connect(#[from] nfd_api::ConnectError),
+    /// A request failed.
+    #[error(transparent)]
+    Api(#[from] nfd_api::Error),
+    /// The API server, or its etcd, takes no object of this size.
+    #[error(
+        "{cause}; the largest features are {largest}, and core.noPublishFeatures leaves features out"
+    )]
+    TooLarge {
+        /// The refusal.
+        cause: nfd_api::Error,
+        /// The largest features, with their sizes.
+        largest: String,
+    },
+}
+
+impl PublishError {
+    /// What kind of failure this is, as an HTTP status.
+    pub(crate) fn code(&self) -> Option<u16> {
+        match self {
+            Self::Connect(_) => None,
+            Self::Api(error) => error.code(),
+            Self::TooLarge { .. } => Some(413),
+        }
+    }
+
+    pub(crate) fn retry_after(&self) -> Duration {
+        match self {
+            Self::Api(error) => error.retry_after().unwrap_or_default(),
+            _ => Duration::ZERO,
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! Publishing as a NodeFeature, with `get`, `create` and `update` alone.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use nfd_api::{API_VERSION, ApiPath, Client, ConnectError, Error, NODE_FEATURES, NodeFeatureSpec};
+use nfd_features::Features;
+use nfd_policy::names::{NODE_NAME, WORKER_POD_UID, WORKER_VERSION, node_label_value};
+use nfd_sources::Labels;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::owners::{Owner, Owners};
+use super::{PublishError, Publisher};
+use crate::{CoreConfig, Found};
+
+const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
+
+/// Who the worker is in its cluster.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// The name of its node.
+    pub node: String,
+    /// The namespace of its pod, and so of its NodeFeature.
+    pub namespace: String,
+    /// The name of its pod.
+    pub pod_name: Option<String>,
+    /// The UID of its pod.
+    pub pod_uid: Option<String>,
+}
+
+/// Keeps the NodeFeature that is named after the node.
+pub struct NodeFeaturePublisher {
+    worker: Identity,
+    kubeconfig: Option<PathBuf>,
+    client: Option<Client>,
+    owners: Owners,
+    /// The object as last read or written.
+    stored: Option<Stored>,
+}
+
+struct Stored {
+    metadata: Metadata,
+    /// `None` if it cannot be decoded.
+    spec: Option<Found>,
+}
+
+/// What a write must carry over from the stored object.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: String,
+    resource_version: String,
+    labels: BTreeMap<String, String>,
+    annotations: BTreeMap<String, String>,
+    owner_references: Vec<Owner>,
+    finalizers: Vec<String>,
+    managed_fields: Vec<Empty>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Empty {}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Object<Spec> {
+    api_version: String,
+    kind: String,
+    metadata: Metadata,
+    spec: Option<Spec>,
+}
+
+#[derive(Serialize)]
+struct Spec<'a> {
+    features: &'a Features,
+    labels: &'a Labels,
+}
+
+impl NodeFeaturePublisher {
+    /// Reads no credentials yet, so a worker that publishes nothing needs none.
+    pub fn new(worker: Identity, kubeconfig: Option<&Path>) -> Self {
+        let kubeconfig = kubeconfig.map(Path::to_owned);
+        Self { worker, kubeconfig, client: None, owners: Owners::default(), stored: None }
+    }
+
+    /// Reads the credentials now, to find out early whether they are usable. Sends nothing.
+    pub async fn connect(&mut self) -> Result<Client, ConnectError> {
+        if let Some(client) = &self.client {
+            return Ok(client.clone());
+        }
+        Ok(self.client.insert(Client::connect(self.kubeconfig.as_deref(), None).await?).clone())
+    }
+
+    fn collection(&self) -> ApiPath {
+        NODE_FEATURES.within(&self.worker.namespace)
+    }
+
+    fn path(&self) -> ApiPath {
+        self.collection().named(&self.worker.node)
+    }
+
+    async fn fetch(&self, client: &Client) -> Result<Option<Stored>, Error> {
+        let object: Object<Box<RawValue>> = match client.get(&self.path()).await {
+            Err(error) if error.is_not_found() => return Ok(None),
+            other => other?,
+        };
+        let spec =
+            object.spec.and_then(|spec| serde_json::from_str::<NodeFeatureSpec>(spec.get()).ok());
+        let spec = spec.map(|spec| Found { features: spec.features, labels: spec.labels });
+        Ok(Some(Stored { metadata: object.metadata, spec }))
+    }
+
+    /// Ours laid over what others have put on the object.
+    fn metadata(&self, stored: &Metadata, owners: &[Owner]) -> Metadata {
+        let Identity { node, pod_uid, .. } = &self.worker;
+        let mut metadata = stored.clone();
+        metadata.name.clone_from(node);
+        metadata.owner_references = owners.into();
+        metadata.managed_fields.clear();
+        let label = node_label_value(node);
+        for (key, value) in [
+            (WORKER_VERSION, Some(VERSION)),
+            (WORKER_POD_UID, pod_uid.as_deref()),
+            (NODE_NAME, (label != *node).then_some(node)),
+        ] {
+            match value {
+                Some(value) => metadata.annotations.insert(key.into(), value.into()),
+                None => metadata.annotations.remove(key),
+            };
+        }
+        metadata.labels.insert(NODE_NAME.into(), label.into());
+        metadata
+    }
+
+    fn is_wanted(&self, stored: &Stored, found: &Found, owners: &[Owner]) -> bool {
+        stored.spec.as_ref() == Some(found)
+            && stored.metadata == self.metadata(&stored.metadata, owners)
+    }
+
+    async fn converge(
+        &mut self,
+        client: &Client,
+        found: &Found,
+        owners: &[Owner],
+    ) -> Result<(), Error> {
+        let path = self.path();
+        if let Some(stored) = self.stored.as_ref().filter(|it| self.is_wanted(it, found, owners)) {
+            if client.get_meta(&path).await?.resource_version == stored.metadata.resource_version {
+                return Ok(());
+            }
+            self.stored = None;
+        }
+        if self.stored.is_none() {
+            self.stored = self.fetch(client).await?;
+        }
+        let mut metadata = match &self.stored {
+            Some(stored) if self.is_wanted(stored, found, owners) => return Ok(()),
+            Some(stored) => self.metadata(&stored.metadata, owners),
+            None => {
+                let new = self.metadata(&Metadata::default(), owners);
+                let created = client.create(&self.collection(), &object(&new, found)).await?;
+                Metadata { resource_version: created.resource_version, ..new }
+            }
+        };
+        // This also follows a create, which cannot do without `managedFields`.
+        metadata.resource_version =
+            client.replace(&path, &object(&metadata, found)).await?.resource_version;
+        tracing::info!("published {} labels in {path}", found.labels.len());
+        self.stored = Some(Stored { metadata, spec: Some(found.clone()) });
+        Ok(())
+    }
+}
+
+impl Publisher for NodeFeaturePublisher {
+    async fn recall(&mut self) -> Result<Option<Found>, PublishError> {
+        let client = self.connect().await?;
+        self.stored = self.fetch(&client).await?;
+        Ok(self.stored.as_ref().and_then(|stored| stored.spec.clone()))
+    }
+
+    async fn publish(&mut self, found: &Found, config: &CoreConfig) -> Result<(), PublishError> {
+        let client = self.connect().await?;
+        let owners = self.owners.resolve(&client, &self.worker, config.owners()).await?;
+        let mut outcome = self.converge(&client, found, &owners).await;
+        if outcome.as_ref().is_err_and(|error| error.is_conflict() || error.is_not_found()) {
+            self.stored = None;
+            outcome = self.converge(&client, found, &owners).await;
+        }
+        outcome.map_err(|cause| match is_too_large(&cause) {
+            true => PublishError::TooLarge { cause, largest: largest(&found.features) },
+            false => cause.into(),
+        })
+    }
+}
+
+fn object<'a>(metadata: &Metadata, found: &'a Found) -> Object<Spec<'a>> {
+    Object {
+        api_version: API_VERSION.into(),
+        kind: "NodeFeature".into(),
+        // One empty entry turns `managedFields` off for good. They would double the object's size.
+        metadata: Metadata { managed_fields: vec![Empty {}], ..metadata.clone() },
+        spec: Some(Spec { features: &found.features, labels: &found.labels }),
+    }
+}
+
+/// The limits are the cluster's to set, and etcd's reach us only as the text of a 500.
+fn is_too_large(error: &Error) -> bool {
+    let text = error.to_string();
+    error.code() == Some(413) || text.contains("too large") || text.contains("larger than max")
+}
+
+fn largest(features: &Features) -> String {
+    let size = |name| {
+        let feature = features.get(name);
+        let json = serde_json::to_vec(&(feature.flags, feature.attributes, feature.instances));
+        (json.map_or(0, |json| json.len()), name)
+    };
+    let mut sizes: Vec<_> = features.names().into_iter().map(size).collect();
+    sizes.sort_unstable();
+    let named = sizes
+        .iter()
+        .rev()
+        .take(3)
+        .map(|(bytes, name)| format!("{name} ({} KiB)", bytes.div_ceil(1024)));
+    named.collect::<Vec<_>>().join(", ")
+}
