@@ -177,6 +177,8 @@ struct Loop {
     relist_nodes: Arc<Notify>,
     resync_at: Instant,
     outage: Outage,
+    /// Writes that get no answer although the watches seem sound.
+    write_outage: Outage,
     teller: Teller,
     overviews: watch::Sender<Arc<Overview>>,
     waiting: HashMap<Name, Vec<Answer>>,
@@ -206,6 +208,7 @@ impl Loop {
             relist_nodes: Arc::default(),
             resync_at: Instant::now(),
             outage: Outage::default(),
+            write_outage: Outage::default(),
             teller,
             overviews: watch::Sender::default(),
             waiting: HashMap::new(),
@@ -358,8 +361,12 @@ impl Loop {
         let now = Instant::now();
         match done {
             Done::Written(write, result) => {
-                if let Some(error) = result.as_ref().err().filter(|error| error.code().is_none()) {
-                    self.outage.failed(error);
+                match &result {
+                    Ok(_) => self.write_outage.ended("nodes can be written again"),
+                    Err(error) if error.code().is_none() && self.fleet.is_in_sync() => {
+                        self.write_outage.failed(error)
+                    }
+                    Err(_) => {}
                 }
                 self.fleet.on_written(&write, result, now);
             }

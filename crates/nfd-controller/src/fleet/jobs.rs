@@ -225,7 +225,9 @@ impl Fleet {
             return;
         }
         match result {
-            Ok(state) if self.knows_newer(&state) => self.check(name, Lane::Urgent),
+            Ok(state) if self.watches_nodes() && self.knows_newer(&state) => {
+                self.check(name, Lane::Urgent)
+            }
             Ok(state) => self.put_node(state, Lane::Urgent, now),
             Err(error) if error.is_not_found() => self.remove_node(name),
             Err(error) => self.on_failure(name, &error, now),

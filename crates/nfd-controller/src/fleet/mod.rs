@@ -13,6 +13,8 @@ mod queue;
 mod rules;
 mod streams;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;

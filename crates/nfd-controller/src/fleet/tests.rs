@@ -1,0 +1,223 @@
+//! The fleet's timing and ordering, on a clock that the test moves.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use nfd_api::{Decoder, Event, NodeFeatureDecoder, NodeFeatureObject, RuleDecoder};
+use nfd_features::Pool;
+use nfd_patcher::{NodeDecoder, NodeState};
+use nfd_policy::Config;
+use nfd_policy::names::{ALLOW_EVICTION, NODE_NAME};
+use serde_json::{Value, json};
+
+use crate::events::Cause;
+use crate::{Fleet, Job, Settings, Write};
+
+const NOTHING: [&str; 0] = [];
+
+struct Rig {
+    fleet: Fleet,
+    now: Instant,
+    version: u64,
+}
+
+fn decode<D: Decoder>(mut decoder: D, object: Value) -> D::Output {
+    decoder.decode_json(object.to_string().as_bytes()).unwrap()
+}
+
+fn features(node: &str, spec: Value) -> NodeFeatureObject {
+    let metadata = json!({"namespace": "nfd", "name": node, "labels": {NODE_NAME: node}});
+    decode(NodeFeatureDecoder::default(), json!({"metadata": metadata, "spec": spec}))
+}
+
+fn asking_for(node: &str, value: impl ToString) -> NodeFeatureObject {
+    features(node, json!({"labels": {"a.io/x": value.to_string()}}))
+}
+
+impl Rig {
+    fn new() -> Self {
+        let mut config = Config::default();
+        (config.namespace, config.enable_taints) = ("nfd".into(), true);
+        let fleet = Fleet::new(Arc::new(config), &Settings::default(), Pool::default());
+        Self { fleet, now: Instant::now(), version: 0 }
+    }
+
+    /// Nodes that have, and track, the label `a.io/x` if a value is given.
+    fn synced(nodes: &[(&str, Option<&str>)], objects: Vec<NodeFeatureObject>) -> Self {
+        let mut rig = Self::new();
+        let nodes = nodes.iter().map(|(name, label)| rig.node(name, "uid", *label)).collect();
+        rig.fleet.on_nodes(Event::Listed(nodes), rig.now);
+        rig.fleet.on_features(Event::Listed(objects), rig.now);
+        rig.fleet.on_nodes(Event::Watching, rig.now);
+        rig.fleet.on_features(Event::Watching, rig.now);
+        assert!(rig.next().is_none(), "nothing may be written before the rules are listed");
+        rig.fleet.on_rules(Event::Listed(vec![]), rig.now);
+        rig.fleet.on_rules(Event::Watching, rig.now);
+        rig
+    }
+
+    fn node(&mut self, name: &str, uid: &str, label: Option<&str>) -> NodeState {
+        self.version += 1;
+        let mut metadata =
+            json!({"name": name, "uid": uid, "resourceVersion": self.version.to_string()});
+        if let Some(value) = label {
+            metadata["labels"] = json!({"a.io/x": value});
+            metadata["annotations"] = json!({"nfd.node.kubernetes.io/feature-labels": "a.io/x"});
+        }
+        decode(NodeDecoder::new(&Config::default(), Pool::default()), json!({"metadata": metadata}))
+    }
+
+    fn see_node(&mut self, name: &str, uid: &str, label: Option<&str>) {
+        let node = self.node(name, uid, label);
+        self.fleet.on_nodes(Event::Applied(node), self.now);
+    }
+
+    fn see_rules(&mut self, annotations: Value, rules: Value) {
+        let object = json!({"metadata": {"name": "r", "annotations": annotations}, "spec": {"rules": rules}});
+        self.fleet.on_rules(Event::Applied(decode(RuleDecoder, object)), self.now);
+    }
+
+    fn next(&mut self) -> Option<Job> {
+        while self.fleet.advance(self.now) {}
+        self.fleet.next_job(self.now)
+    }
+
+    /// Carries out all writes that are due, as `node: changes`. The Node watch echoes `a.io/x`.
+    fn writes(&mut self) -> Vec<String> {
+        let mut done = Vec::new();
+        while let Some(job) = self.next() {
+            let Job::Write(write) = job else { panic!("unexpected {job:?}") };
+            let Write { node, plan, .. } = &write;
+            done.extend(plan.changes.iter().map(|change| format!("{node}: {change}")));
+            self.fleet.on_written(&write, Ok(Some((self.version + 1).to_string())), self.now);
+            if let Some(change) = plan.changes.iter().find(|change| change.name == "a.io/x") {
+                self.see_node(node, "uid", change.after.as_deref());
+            }
+        }
+        done
+    }
+
+    fn writes_after(&mut self, seconds: f64) -> Vec<String> {
+        self.now += Duration::from_secs_f64(seconds);
+        self.writes()
+    }
+}
+
+#[test]
+fn a_workers_features_outlive_its_object_for_the_grace_period() {
+    let mut rig = Rig::synced(&[("n", Some("1"))], vec![asking_for("n", 1)]);
+    assert_eq!(rig.writes_after(1000.0), NOTHING);
+    rig.fleet.on_features(Event::Listed(vec![]), rig.now);
+    assert_eq!(rig.writes_after(299.0), NOTHING);
+    assert_eq!(rig.writes_after(2.0), ["n: -label a.io/x"]);
+}
+
+#[test]
+fn a_labelled_node_without_an_object_at_start_loses_nothing_for_as_long() {
+    let mut rig = Rig::synced(&[("n", Some("1"))], vec![]);
+    assert_eq!(rig.writes_after(299.0), NOTHING);
+    assert_eq!(rig.writes_after(2.0), ["n: -label a.io/x"]);
+}
+
+#[test]
+fn kept_features_do_not_pass_to_a_rebuilt_machine() {
+    let mut rig = Rig::synced(&[("n", Some("1"))], vec![asking_for("n", 1)]);
+    rig.fleet.on_features(Event::Deleted(asking_for("n", 1)), rig.now);
+    rig.see_node("n", "another uid", None);
+    assert_eq!(rig.writes(), NOTHING);
+}
+
+#[test]
+fn an_object_that_cannot_be_read_keeps_its_last_value() {
+    let mut rig = Rig::synced(&[("n", Some("1"))], vec![asking_for("n", 1)]);
+    rig.fleet.on_features(Event::Applied(features("n", json!({"labels": []}))), rig.now);
+    assert_eq!(rig.writes_after(1000.0), NOTHING);
+    rig.see_node("n", "uid", None);
+    assert_eq!(rig.writes(), ["n: +label a.io/x=1"]);
+}
+
+#[test]
+fn churn_merges_and_the_last_value_wins() {
+    let mut rig = Rig::synced(&[("n", None)], vec![]);
+    let mut writes = Vec::new();
+    for value in 0..300 {
+        rig.fleet.on_features(Event::Applied(asking_for("n", value)), rig.now);
+        writes.extend(rig.writes_after(10.0 / 300.0));
+    }
+    writes.extend(rig.writes_after(1.0));
+    assert!((10..=15).contains(&writes.len()), "{writes:?}");
+    assert_eq!(
+        (&*writes[0], &*writes[writes.len() - 1]),
+        ("n: +label a.io/x=0", "n: ~label a.io/x=299")
+    );
+}
+
+#[test]
+fn one_nodes_change_overtakes_a_pass() {
+    let mut rig = Rig::synced(&[("a", None), ("b", None), ("c", None)], vec![]);
+    rig.see_rules(json!({}), json!([{"labels": {"a.io/x": "1"}}]));
+    assert!(matches!(rig.next(), Some(Job::Write(write)) if &*write.node == "a"));
+    rig.fleet
+        .on_features(Event::Applied(features("c", json!({"labels": {"a.io/y": "1"}}))), rig.now);
+    assert!(matches!(rig.next(), Some(Job::Write(write)) if &*write.node == "c"));
+}
+
+#[test]
+fn a_fight_slows_to_one_write_a_minute_but_real_changes_do_not() {
+    let mut rig = Rig::synced(&[("n", Some("1"))], vec![asking_for("n", 1)]);
+    rig.writes();
+    let mut fight_for = |seconds| {
+        let rounds = (0..seconds).map(|_| {
+            rig.see_node("n", "uid", Some("theirs"));
+            rig.writes_after(1.0).len()
+        });
+        rounds.sum::<usize>()
+    };
+    assert_eq!((fight_for(30), fight_for(180)), (5, 3));
+    assert!(
+        rig.fleet
+            .notices
+            .iter()
+            .all(|one| one.cause == Cause::Contested && one.message.contains("a.io/x"))
+    );
+    assert!(!rig.fleet.notices.is_empty());
+
+    rig.fleet.on_features(Event::Applied(asking_for("n", 2)), rig.now);
+    assert_eq!(rig.writes(), ["n: ~label a.io/x=2"]);
+}
+
+#[test]
+fn a_deleted_rule_counts_until_its_delay_is_over_and_the_deletion_confirmed() {
+    let mut rig = Rig::synced(&[("n", None)], vec![]);
+    rig.see_rules(json!({}), json!([{"labels": {"a.io/x": "1"}}]));
+    rig.writes();
+    rig.fleet.on_rules(Event::Listed(vec![]), rig.now);
+    assert_eq!(rig.writes_after(4.9), NOTHING);
+
+    rig.now += Duration::from_millis(200);
+    assert!(matches!(rig.next(), Some(Job::ConfirmDeletion(name)) if &*name == "r"));
+    assert_eq!(rig.writes(), NOTHING);
+    rig.fleet.on_deletion_checked("r", Ok(false), rig.now);
+    assert_eq!(rig.writes(), ["n: -label a.io/x"]);
+}
+
+#[test]
+fn a_mass_eviction_waits_for_the_rule_to_allow_it() {
+    let mut rig = Rig::synced(&[("a", None), ("b", None), ("c", None)], vec![]);
+    let rules =
+        json!([{"labels": {"a.io/x": "1"}, "taints": [{"key": "a.io/t", "effect": "NoExecute"}]}]);
+    rig.see_rules(json!({}), rules.clone());
+    assert_eq!(rig.writes(), ["a", "b", "c"].map(|node| format!("{node}: +label a.io/x=1")));
+    assert_eq!(
+        rig.fleet.overview(rig.now).unwrap().rules[0].problems[0].cause,
+        Cause::EvictionHeld
+    );
+
+    rig.see_rules(json!({ALLOW_EVICTION: "a.io/other"}), rules.clone());
+    assert_eq!(rig.writes(), NOTHING);
+    rig.see_rules(json!({ALLOW_EVICTION: "a.io/other, a.io/t"}), rules);
+    assert_eq!(
+        rig.writes(),
+        ["a", "b", "c"].map(|node| format!("{node}: +taint a.io/t:NoExecute"))
+    );
+}
