@@ -49,7 +49,7 @@ mod process;
 pub use common::{CommonFlags, Gates};
 pub use daemon::{Daemon, run};
 pub use environment::{MissingVariable, namespace, node_name};
-pub use flags::{List, parse_flags};
+pub use flags::{List, parse_flags, parse_known_flags};
 
 /// Whatever ends a daemon or refuses a config. It is shown as one line.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;

@@ -69,6 +69,15 @@ impl NodeState {
         self.content.bookkeeping.get(PAUSED).is_some_and(|value| value != "false")
     }
 
+    /// The node as it would be without that annotation, to see what the pause keeps from it.
+    #[must_use]
+    pub fn resumed(&self) -> Self {
+        let mut node = self.clone();
+        node.content.bookkeeping =
+            self.content.bookkeeping.iter().filter(|(key, _)| *key != PAUSED).collect();
+        node
+    }
+
     /// Whether a tracking annotation lists anything.
     pub fn tracks_anything(&self) -> bool {
         self.content.sections.iter().any(|section| !section.tracked.is_empty())

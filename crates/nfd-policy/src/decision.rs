@@ -54,7 +54,8 @@ impl fmt::Display for Kind {
 }
 
 /// Who asked for an output.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Origin {
     /// The labels of a NodeFeature.
     NodeFeature {

@@ -112,6 +112,11 @@ impl RuleSet {
         &self.rules
     }
 
+    /// The keys in the object's annotation; none only if it lacks the annotation.
+    pub fn allowed_evictions(&self) -> &[String] {
+        &self.allowed_evictions
+    }
+
     /// Whether the `NoExecute` taint with this key may go on any number of nodes at once.
     pub fn allows_eviction(&self, taint_key: &str) -> bool {
         self.allowed_evictions.iter().any(|key| key == taint_key)

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use nfd_features::{AttributeSet, Feature, InstanceSet};
+use serde::Serialize;
 
 use crate::evaluation::Scope;
 use crate::expression::{Subject, Test};
@@ -12,7 +13,8 @@ use crate::term::{Candidate, CompiledTerm, candidates, names};
 use crate::{CompiledRule, Expression, Term};
 
 /// How a term or an expression came out.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "verdict", content = "error", rename_all = "camelCase")]
 pub enum Verdict {
     /// It is true.
     Holds,
@@ -33,7 +35,8 @@ impl<E: fmt::Display> From<Result<bool, E>> for Verdict {
 }
 
 /// What the node has under an expression's key.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", content = "value", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Actual {
     /// Nothing.
@@ -45,7 +48,8 @@ pub enum Actual {
 }
 
 /// The reports on all terms of one rule, in the rule's own order.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Explanation {
     /// One report per term of `matchFeatures`.
@@ -55,7 +59,8 @@ pub struct Explanation {
 }
 
 /// The report on one term.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct TermReport {
     /// The feature, in lower case.
@@ -63,6 +68,7 @@ pub struct TermReport {
     /// Whether the node has the feature at all.
     pub exists: bool,
     /// How the whole term came out.
+    #[serde(flatten)]
     pub verdict: Verdict,
     /// How many instances the feature has, if it is of that kind.
     pub instance_count: Option<usize>,
@@ -76,7 +82,8 @@ pub struct TermReport {
 }
 
 /// The report on one entry of `matchExpressions`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ExpressionReport {
     /// The element that is tested.
@@ -86,11 +93,13 @@ pub struct ExpressionReport {
     /// What is there.
     pub actual: Actual,
     /// How it came out.
+    #[serde(flatten)]
     pub verdict: Verdict,
 }
 
 /// The report on a `matchName`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct NameReport {
     /// The test.
@@ -98,6 +107,7 @@ pub struct NameReport {
     /// The names that pass it, sorted.
     pub found: Vec<String>,
     /// How it came out.
+    #[serde(flatten)]
     pub verdict: Verdict,
 }
 
