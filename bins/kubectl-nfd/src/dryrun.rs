@@ -24,10 +24,7 @@ pub struct Args {
 
 /// Runs the command.
 pub fn run(args: &Args, format: Format) -> Result<Outcome, Error> {
-    let reads_stdin = |paths: &[PathBuf]| paths.iter().any(|path| input::is_stdin(path));
-    if reads_stdin(&args.rules.rule_paths) && reads_stdin(&args.feature_paths) {
-        return Err(Error::StdinTwice);
-    }
+    input::stdin_once(&args.rules.rule_paths, &args.feature_paths)?;
     let rules = args.rules.load()?;
     let (nodes, some_left_out) = input::nodes(&args.feature_paths)?;
     let outcome = run_on(&rules, &nodes, format)?;

@@ -16,4 +16,16 @@ pub enum Error {
     StdinTwice,
     #[error("found no {wanted} that could be read in {paths}")]
     NothingFound { wanted: &'static str, paths: String },
+    #[error("some of the rules cannot be read, so a preview would be incomplete")]
+    RulesLeftOut,
+    #[error("the files say nothing of node {node:?}, only of {known}")]
+    NodeNotInFiles { node: String, known: String },
+    #[error("no node or feature {0:?} found")]
+    NoNodeOrFeature(String),
+    #[error("cannot prepare for network requests: {0}")]
+    Runtime(io::Error),
+    #[error(transparent)]
+    Connect(#[from] nfd_api::ConnectError),
+    #[error(transparent)]
+    Inspect(#[from] nfd_inspect::Error),
 }

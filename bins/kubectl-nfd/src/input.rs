@@ -51,8 +51,14 @@ pub fn nodes(paths: &[PathBuf]) -> Result<(Vec<NodeReports>, bool), Error> {
     Ok((nodes, findings::errors(&found).next().is_some()))
 }
 
-/// Whether a path stands for standard input.
-pub fn is_stdin(path: &Path) -> bool {
+/// Refuses to read both rules and features from standard input.
+pub fn stdin_once(rule_paths: &[PathBuf], feature_paths: &[PathBuf]) -> Result<(), Error> {
+    let both =
+        [rule_paths, feature_paths].iter().all(|paths| paths.iter().any(|one| is_stdin(one)));
+    if both { Err(Error::StdinTwice) } else { Ok(()) }
+}
+
+fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 

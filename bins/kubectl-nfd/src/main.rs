@@ -1,9 +1,15 @@
 //! `kubectl nfd`: checks, tries and explains rules with the master's own evaluation.
 
+mod cluster;
+mod diff;
 mod dryrun;
 mod error;
+mod explain;
+mod features;
 mod findings;
 mod input;
+mod phrases;
+mod test;
 mod validate;
 
 use std::process::ExitCode;
@@ -31,6 +37,14 @@ enum Command {
     Validate(validate::Args),
     /// Show what rules would give a node whose features are in a file
     Dryrun(dryrun::Args),
+    /// Show what rules would give a node in the cluster
+    Test(test::Args),
+    /// Show what applying or deleting rules would change across the cluster
+    Diff(diff::Args),
+    /// Show where a node's labels came from, and why a rule did not match
+    Explain(explain::Args),
+    /// List what rules can match on a node, or count nodes per value
+    Features(features::Args),
     /// Print a shell's completion script
     Completion {
         /// The shell
@@ -42,6 +56,10 @@ fn run(Flags { command, output }: Flags) -> Result<Outcome, Error> {
     match command {
         Command::Validate(args) => validate::run(&args, output),
         Command::Dryrun(args) => dryrun::run(&args, output),
+        Command::Test(args) => test::run(args, output),
+        Command::Diff(args) => diff::run(args, output),
+        Command::Explain(args) => explain::run(args, output),
+        Command::Features(args) => features::run(args, output),
         Command::Completion { shell } => {
             nfd_terminal::completions::<Flags>(shell)?;
             Ok(Outcome::Fine)

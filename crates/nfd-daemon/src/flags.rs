@@ -57,8 +57,12 @@ pub fn parse_known_flags<F: Parser>(arguments: &[String]) -> Result<F, String> {
     let command = F::command();
     let (mut arguments, mut known) = (arguments.iter(), Vec::new());
     while let Some(argument) = arguments.next() {
-        let name = argument.strip_prefix('-').and_then(|flag| flag.trim_start_matches('-').split('=').next());
-        if let Some(flag) = command.get_arguments().find(|flag| names(flag).any(|n| Some(n) == name)) {
+        let name = argument
+            .strip_prefix('-')
+            .and_then(|flag| flag.trim_start_matches('-').split('=').next());
+        if let Some(flag) =
+            command.get_arguments().find(|flag| names(flag).any(|n| Some(n) == name))
+        {
             known.push(argument);
             if !is_switch(flag) && !argument.contains('=') {
                 known.extend(arguments.next());
@@ -217,7 +221,8 @@ mod tests {
     #[test]
     fn flags_of_another_release_are_passed_over() {
         let line = "-new-switch -oneshot -new-option value --sources a,b --newer=1 -port=9";
-        let flags: Flags = parse_known_flags(&line.split(' ').map(String::from).collect::<Vec<_>>()).unwrap();
+        let flags: Flags =
+            parse_known_flags(&line.split(' ').map(String::from).collect::<Vec<_>>()).unwrap();
 
         assert!(flags.oneshot);
         assert_eq!((flags.sources, flags.common.port), ("a,b".parse().ok(), 9));

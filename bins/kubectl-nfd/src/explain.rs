@@ -1,0 +1,183 @@
+//! `explain`: where everything on a node came from, and why the rest is not there.
+
+use std::path::PathBuf;
+
+use nfd_inspect::{Fleet, Item, NodeExplanation, RuleReport, State, WorkerPod, WorkerReport};
+use nfd_policy::Kind;
+use nfd_policy::names::PAUSED;
+use nfd_rules::{Actual, TermReport, Verdict};
+use nfd_terminal::{Format, Outcome, count, heading, table};
+
+use crate::Error;
+use crate::cluster::ClusterArgs;
+use crate::input::{self, RuleArgs};
+use crate::phrases::{lines, pairs, paragraphs, release_lines, some_of, spell};
+
+/// The flags of `explain`.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The node
+    node: String,
+    /// Only this label, annotation, resource or taint; the default prefix may be left out
+    label: Option<String>,
+    /// A file or folder with NodeFeatureRules to take as applied, or - for standard input
+    #[arg(short = 'f', long = "nodefeaturerule-file", alias = "filename", value_name = "PATH")]
+    rule_paths: Vec<PathBuf>,
+    /// Read no cluster, but this file or folder with NodeFeatures or the output of `nfd export features`
+    #[arg(short = 'n', long = "nodefeature-file", value_name = "PATH")]
+    feature_paths: Vec<PathBuf>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+/// Runs the command.
+pub fn run(args: Args, format: Format) -> Result<Outcome, Error> {
+    let Args { node, label, rule_paths, feature_paths, cluster } = args;
+    input::stdin_once(&rule_paths, &feature_paths)?;
+    let apply =
+        if rule_paths.is_empty() { Vec::new() } else { RuleArgs { rule_paths }.load()?.sets };
+    let fleet = if feature_paths.is_empty() {
+        cluster.read(async |reader| reader.node(&node, apply).await)?
+    } else {
+        let (nodes, _) = input::nodes(&feature_paths)?;
+        let known = some_of(&nodes.iter().map(|one| &one.name).collect::<Vec<_>>());
+        let found = nodes.into_iter().find(|one| one.name == node);
+        let found = found.ok_or_else(|| Error::NodeNotInFiles { node: node.clone(), known })?;
+        let mut fleet = Fleet::offline(cluster.master.offline()?, &node, found.reports);
+        fleet.apply(apply);
+        fleet
+    };
+    let explanation = fleet.explain(&node, label.as_deref())?;
+    nfd_terminal::report(format, &explanation, || describe(&explanation, label.as_deref()))?;
+    Ok(Outcome::Fine)
+}
+
+fn describe(all: &NodeExplanation, label: Option<&str>) -> String {
+    let mut facts = vec![format!("Master config: {}", all.master)];
+    if label.is_none() && !all.node_features.is_empty() {
+        facts.push(format!("NodeFeatures: {}", all.node_features.join(", ")));
+    }
+    facts.extend(all.ignored.iter().map(|why| format!("Ignored: {why}")));
+    facts.extend(all.worker.iter().flat_map(staleness));
+    if all.paused {
+        facts.push("Paused: NFD writes nothing to this node. To resume:".into());
+        facts.push(format!("  kubectl annotate node {} {PAUSED}-", all.node));
+    }
+    facts.extend(all.held_evictions.iter().flat_map(release_lines));
+    facts.extend(all.take_overs.iter().map(|message| format!("Event TookOver: {message}")));
+
+    let mut blocks = vec![heading(&format!("Node {}", all.node)) + &lines(facts)];
+    blocks.extend(Kind::ALL.map(|kind| items(kind, &all.items)));
+    if let Some(label) = label.filter(|_| all.items.is_empty()) {
+        let unmatched =
+            if all.rules.is_empty() { "NodeFeature or rule" } else { "rule that matches" };
+        blocks.push(lines([format!("No {unmatched} gives {label}.")]));
+    }
+    // Why a rule matched is of interest only to someone who asks for its label.
+    blocks.push(all.rules.iter().map(|report| rule(report, label.is_some())).collect());
+    paragraphs(blocks)
+}
+
+fn staleness(worker: &WorkerReport) -> Vec<String> {
+    let pod = match &worker.pod {
+        WorkerPod::Absent => Some("no worker pod is on this node".to_owned()),
+        WorkerPod::NotRunning { name, reason } => Some(format!("worker pod {name} is {reason}")),
+        _ => None,
+    };
+    let object = (!worker.has_object).then(|| "the worker's NodeFeature is missing".to_owned());
+    let causes: Vec<String> = object.into_iter().chain(pod).collect();
+    if causes.is_empty() {
+        return causes;
+    }
+    let taints = worker.blocking_taints.iter();
+    let taints = taints.map(|taint| format!("  taint {taint} may keep the worker off"));
+    [format!("Stale features: {}", causes.join(", and "))].into_iter().chain(taints).collect()
+}
+
+fn items(kind: Kind, all: &[Item]) -> String {
+    let rows = all.iter().filter(|item| item.kind == kind).map(|item| {
+        let from = match (&item.origin, item.source, &item.state) {
+            (_, Some(source), _) => format!("worker, source {source}"),
+            (Some(origin), ..) => origin.to_string(),
+            (None, _, State::Foreign) => "someone else".into(),
+            (None, ..) => "nothing any more".into(),
+        };
+        [spell(kind, &item.name, &item.value), from, state(item)]
+    });
+    let rows: Vec<_> = rows.collect();
+    if rows.is_empty() {
+        return String::new();
+    }
+    table(&[&kind.to_string().to_uppercase(), "FROM", "STATE"], rows)
+}
+
+fn state(item: &Item) -> String {
+    let has = |value: &Option<String>| {
+        value.as_ref().map(|value| format!("; the node has {value:?}")).unwrap_or_default()
+    };
+    match (&item.state, item.origin.is_some()) {
+        (State::Set, _) => "set".into(),
+        (State::Pending { .. }, false) => "to be removed".into(),
+        (State::Pending { on_node, takes_over: true }, _) => {
+            format!("to be taken over from someone else{}", has(on_node))
+        }
+        (State::Pending { on_node, .. }, _) => format!("to be set{}", has(on_node)),
+        (State::Withheld { reason, .. }, false) => format!("kept: {reason}"),
+        (State::Withheld { reason, on_node }, _) => format!("not set: {reason}{}", has(on_node)),
+        (State::Rejected { reason }, _) => format!("rejected: {reason}"),
+        (State::Overridden { by }, _) => format!("overridden by {by}"),
+        (State::Foreign, _) => "not NFD's".into(),
+        _ => "wanted".into(),
+    }
+}
+
+fn rule(report: &RuleReport, with_matching_terms: bool) -> String {
+    let verdict = match &report.verdict {
+        Verdict::Holds => "matches".into(),
+        Verdict::Misses => "does not match".into(),
+        Verdict::Fails(cause) => format!("fails: {cause}"),
+    };
+    let mut text = heading(&format!("Rule {:?} of {} {verdict}", report.rule, report.object));
+    if with_matching_terms || report.verdict != Verdict::Holds {
+        let all = &report.terms;
+        text.extend(all.match_features.iter().map(|one| term(one, "  ")));
+        for (index, branch) in all.match_any.iter().enumerate() {
+            text += &format!("  matchAny[{index}]\n");
+            text.extend(branch.iter().map(|one| term(one, "    ")));
+        }
+    }
+    text
+}
+
+fn term(term: &TermReport, indent: &str) -> String {
+    let subject = match (&term.instance, term.instance_count) {
+        _ if !term.exists => ": the node lacks this feature".into(),
+        (Some(instance), Some(total)) => {
+            let which = if term.verdict == Verdict::Holds { "one" } else { "closest" };
+            format!(", {which} of {}: {}", count(total, "instance"), pairs(instance.view()))
+        }
+        (None, Some(0)) => ": no instances".into(),
+        _ => String::new(),
+    };
+    let expressions = term.expressions.iter().map(|one| {
+        let actual = match &one.actual {
+            Actual::Value(value) => format!("is {value:?}"),
+            Actual::Flag => "is present".into(),
+            _ => "is missing".into(),
+        };
+        (&one.verdict, one.key.as_str(), &one.wanted, actual)
+    });
+    let name = term.name.iter().map(|one| {
+        let found = if one.found.is_empty() { "none".into() } else { some_of(&one.found) };
+        (&one.verdict, "(a name)", &one.wanted, format!("found {found}"))
+    });
+    let rows = expressions.chain(name).map(|(verdict, key, wanted, actual)| {
+        let (mark, actual) = match verdict {
+            Verdict::Holds => ("ok", actual),
+            Verdict::Misses => ("MISS", actual),
+            Verdict::Fails(cause) => ("FAIL", format!("{actual}: {cause}")),
+        };
+        [format!("{indent}  {mark:4}  {key}"), format!("wants {wanted}"), actual]
+    });
+    lines([format!("{indent}{}{subject}", term.feature)]) + &table(&[], rows)
+}

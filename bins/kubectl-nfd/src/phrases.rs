@@ -1,0 +1,58 @@
+//! Wording that `explain`, `diff` and `features` share.
+
+use nfd_features::Attributes;
+use nfd_inspect::HeldEviction;
+use nfd_policy::Kind;
+use nfd_policy::names::ALLOW_EVICTION;
+use nfd_terminal::{count, escape};
+
+/// An item as kubectl spells it: `name=value`, or for a taint `key=value:Effect`.
+pub fn spell(kind: Kind, name: &str, value: &str) -> String {
+    match (kind, name.rsplit_once(':')) {
+        _ if value.is_empty() => name.to_owned(),
+        (Kind::Taint, Some((key, effect))) => format!("{key}={value}:{effect}"),
+        _ => format!("{name}={value}"),
+    }
+}
+
+/// What the eviction guard holds back, and the command that releases it.
+pub fn release_lines(held: &HeldEviction) -> [String; 2] {
+    let HeldEviction { key, node_count, object, release, .. } = held;
+    let nodes = count(*node_count, "node");
+    [
+        format!(
+            "The eviction guard holds back {key}, which would evict pods from {nodes}. To release it:"
+        ),
+        format!(
+            "  kubectl annotate --overwrite nodefeaturerule {object} {ALLOW_EVICTION}={release}"
+        ),
+    ]
+}
+
+/// Escaped lines, each with its line end.
+pub fn lines(lines: impl IntoIterator<Item = String>) -> String {
+    lines.into_iter().map(|line| escape(&line).into_owned() + "\n").collect()
+}
+
+/// The first few names, as `a, b, c and 7 more`.
+pub fn some_of(names: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 3;
+    let shown: Vec<&str> = names.iter().take(SHOWN).map(AsRef::as_ref).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// Joins the blocks of text that are not empty, with an empty line between them.
+pub fn paragraphs(blocks: impl IntoIterator<Item = String>) -> String {
+    blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// An instance's attributes on one line. A value with a space in it is quoted.
+pub fn pairs(attributes: Attributes<'_>) -> String {
+    let pairs = attributes.iter().map(|(key, value)| {
+        if value.contains(' ') { format!("{key}={value:?}") } else { format!("{key}={value}") }
+    });
+    pairs.collect::<Vec<_>>().join(" ")
+}

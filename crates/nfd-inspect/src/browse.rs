@@ -1,0 +1,132 @@
+//! What rules can match, on one node and across the fleet.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use nfd_features::{AttributeSet, Feature, Features, FlagSet, InstanceSet};
+use nfd_policy::merge_features;
+use nfd_rules::RULE_MATCHED;
+use serde::Serialize;
+
+use crate::fleet::Node;
+use crate::{Error, Fleet};
+
+/// How many nodes have a feature.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FeatureCount {
+    /// The feature's name.
+    pub feature: String,
+    /// The number of nodes.
+    pub node_count: usize,
+}
+
+/// How many nodes have an element with one value, in any of their instances if there are such.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ValueCount {
+    /// The element's name.
+    pub element: String,
+    /// Its value. A flag has none.
+    pub value: Option<String>,
+    /// The number of nodes.
+    pub node_count: usize,
+}
+
+impl Fleet {
+    /// A node's features as the last rule sees them: all, or those of one `domain`,
+    /// `domain.feature` or `domain.feature.element`.
+    pub fn features_of(&self, node: &str, path: Option<&str>) -> Result<Features, Error> {
+        let mut features = self.all_features(node, self.node(node)?);
+        let Some(path) = path else { return Ok(features) };
+        let (name, element) = split(path);
+        let domain = format!("{name}.");
+        features.retain(|known| known == name || known.starts_with(&domain));
+        if features.is_empty() {
+            return Err(Error::NoFeature(path.to_owned()));
+        }
+        if let Some(element) = element {
+            for set in features.flags.values_mut() {
+                *set = set.iter().filter(|flag| *flag == element).collect();
+            }
+            for set in features.attributes.values_mut() {
+                *set = set.iter().filter(|(key, _)| *key == element).collect();
+            }
+            for set in features.instances.values_mut() {
+                *set = set.iter().filter_map(|one| Some([(element, one.get(element)?)])).collect();
+            }
+        }
+        Ok(features)
+    }
+
+    /// Every feature that some node has, by name.
+    pub fn count_features(&self) -> Vec<FeatureCount> {
+        let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+        for (name, node) in &self.nodes {
+            for feature in self.all_features(name, node).names() {
+                *counts.entry(feature.to_owned()).or_default() += 1;
+            }
+        }
+        counts
+            .into_iter()
+            .map(|(feature, node_count)| FeatureCount { feature, node_count })
+            .collect()
+    }
+
+    /// The values of a `domain.feature` or `domain.feature.element`, by element, the commonest first.
+    pub fn count_values(&self, path: &str) -> Result<Vec<ValueCount>, Error> {
+        let (feature, element) = split(path);
+        // Most nodes share their sets, so each distinct one is walked once.
+        type Sets = (Option<FlagSet>, Option<AttributeSet>, Option<InstanceSet>);
+        let mut distinct: HashMap<Sets, usize> = HashMap::new();
+        for (name, node) in &self.nodes {
+            let features = self.all_features(name, node);
+            let found @ Feature { flags, attributes, instances } = features.get(&feature);
+            if found.exists() {
+                let sets = (flags.cloned(), attributes.cloned(), instances.cloned());
+                *distinct.entry(sets).or_default() += 1;
+            }
+        }
+        if distinct.is_empty() {
+            return Err(Error::NoFeature(path.to_owned()));
+        }
+        let mut counts: BTreeMap<(&str, Option<&str>), usize> = BTreeMap::new();
+        for ((flags, attributes, instances), nodes) in &distinct {
+            let flags = flags.iter().flat_map(FlagSet::iter).map(|flag| (flag, None));
+            let maps = (attributes.iter().map(AttributeSet::view))
+                .chain(instances.iter().flat_map(InstanceSet::iter));
+            let pairs = maps.flat_map(|map| map.iter()).map(|(key, value)| (key, Some(value)));
+            let asked = flags.chain(pairs).filter(|(key, _)| element.is_none_or(|one| one == *key));
+            for pair in BTreeSet::from_iter(asked) {
+                *counts.entry(pair).or_default() += nodes;
+            }
+        }
+        let mut counts = Vec::from_iter(counts);
+        counts.sort_by_key(|((element, _), nodes)| (*element, std::cmp::Reverse(*nodes)));
+        let counts = counts.into_iter().map(|((element, value), node_count)| ValueCount {
+            element: element.to_owned(),
+            value: value.map(str::to_owned),
+            node_count,
+        });
+        Ok(counts.collect())
+    }
+
+    fn all_features(&self, name: &str, node: &Node) -> Features {
+        let config = &self.master.config;
+        let mut features = merge_features(config, &node.reports).into_owned();
+        let matched = node.decide(config, name, &self.rules).matched;
+        if !matched.is_empty() {
+            features.attributes.insert(RULE_MATCHED.into(), matched);
+        }
+        features
+    }
+}
+
+/// The feature, in lower case as rules match it, and the element, which may have dots of its own.
+fn split(path: &str) -> (String, Option<&str>) {
+    match path.match_indices('.').nth(1) {
+        Some((dot, _)) => (path[..dot].to_lowercase(), Some(&path[dot + 1..])),
+        None => (path.to_lowercase(), None),
+    }
+}

@@ -1,0 +1,236 @@
+//! What a change of rules would do to the fleet.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use nfd_policy::{Decision, Kind, Origin, RuleSet};
+use nfd_rules::{Effect, Taint};
+use serde::Serialize;
+
+use crate::fleet::RuleSets;
+use crate::forecast::Forecast;
+use crate::{Error, Fleet, HeldEviction, Master, Step};
+
+/// The result of [`Fleet::diff`]. All lists of nodes are sorted.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Diff {
+    /// The master whose config is assumed.
+    pub master: Master,
+    /// What happens to each rule object.
+    pub objects: Vec<ObjectChange>,
+    /// How many nodes there are.
+    pub node_count: usize,
+    /// How many of them change.
+    pub changed_node_count: usize,
+    /// What the master would write.
+    pub changes: Vec<ChangeGroup>,
+    /// What the rules newly ask for, and the master would not write.
+    pub withheld: Vec<ChangeGroup>,
+    /// How to release what the eviction guard would hold back.
+    pub held_evictions: Vec<HeldEviction>,
+    /// Rules that would newly fail, and outputs that would newly be rejected or overridden.
+    pub problems: Vec<Problem>,
+    /// Nodes that do not yet have what the present rules give them. That is not part of `changes`.
+    pub unsettled_nodes: Vec<Arc<str>>,
+    /// Nodes with a NodeFeature that is gone or unreadable. The master may still know their last features.
+    pub nodes_missing_features: Vec<Arc<str>>,
+    /// NodeFeatures that name a node and do not count.
+    pub ignored: Vec<String>,
+}
+
+/// What happens to one NodeFeatureRule.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ObjectChange {
+    /// Its name.
+    pub name: Arc<str>,
+    /// What happens.
+    pub action: Action,
+    /// Its rules afterwards.
+    pub rules: Vec<RuleMatches>,
+}
+
+/// What can happen to an object, in kubectl's words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Action {
+    /// It is new.
+    Created,
+    /// It replaces a different one.
+    Configured,
+    /// It replaces an equal one.
+    Unchanged,
+    /// It goes.
+    Deleted,
+}
+
+/// How many nodes a rule matches.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RuleMatches {
+    /// The rule's name.
+    pub name: String,
+    /// The number of nodes.
+    pub node_count: usize,
+}
+
+/// One change, and all the nodes that get exactly that.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ChangeGroup {
+    /// The change.
+    #[serde(flatten)]
+    pub step: Step,
+    /// It is a new `NoExecute` taint.
+    pub evicts: bool,
+    /// It is a taint that the worker's pods on some of these nodes do not tolerate.
+    pub blocks_worker: bool,
+    /// The nodes.
+    pub nodes: Vec<Arc<str>>,
+}
+
+/// Something that goes wrong in the same way on some nodes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// Whose rule or output it is.
+    pub origin: Origin,
+    /// What goes wrong.
+    pub message: String,
+    /// The nodes.
+    pub nodes: Vec<Arc<str>>,
+}
+
+impl Diff {
+    /// Whether the new rules would make no difference to any node.
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.withheld.is_empty() && self.problems.is_empty()
+    }
+}
+
+impl Fleet {
+    /// What the master would do if these rule objects were applied and those deleted.
+    pub fn diff(&self, apply: Vec<RuleSet>, delete: &[String]) -> Result<Diff, Error> {
+        let mut touched: BTreeSet<Arc<str>> = apply.iter().map(|set| set.name().clone()).collect();
+        let mut rules = self.rules_with(apply);
+        for name in delete {
+            let (name, _) = (self.rules.get_key_value(name.as_str()))
+                .ok_or_else(|| Error::NoRules(name.clone()))?;
+            rules.remove(name);
+            touched.insert(name.clone());
+        }
+        let (present, future) = (Forecast::new(self, &self.rules), Forecast::new(self, &rules));
+
+        let mut steps: BTreeMap<Step, Vec<Arc<str>>> = BTreeMap::new();
+        let mut problems: BTreeMap<(Origin, String), Vec<Arc<str>>> = BTreeMap::new();
+        let mut matches: BTreeMap<Origin, usize> = BTreeMap::new();
+        let (mut changed_node_count, mut unsettled_nodes) = (0, Vec::new());
+        let is_taken = |step: &Step| step.withheld.is_none();
+        for (name, node) in &self.nodes {
+            let (before, after) = (present.on(name, node), future.on(name, node));
+            if before.steps.iter().any(is_taken) {
+                unsettled_nodes.push(name.clone());
+            }
+            let new_steps = &after.steps - &before.steps;
+            changed_node_count += usize::from(new_steps.iter().any(is_taken));
+            for step in new_steps {
+                steps.entry(step).or_default().push(name.clone());
+            }
+            for problem in &problems_in(&after.decision) - &problems_in(&before.decision) {
+                problems.entry(problem).or_default().push(name.clone());
+            }
+            for origin in BTreeSet::from_iter(after.decision.matched_rules) {
+                *matches.entry(origin).or_default() += 1;
+            }
+        }
+
+        let (changes, withheld): (Vec<_>, Vec<_>) = (steps.into_iter())
+            .map(|(step, nodes)| self.group(step, nodes))
+            .partition(|group| is_taken(&group.step));
+        let mut held_evictions = future.held;
+        held_evictions.retain(|held| withheld.iter().any(|one| one.step.is_about(&held.key)));
+        let missing = self.nodes.iter().filter(|(_, node)| node.features_missing);
+        Ok(Diff {
+            master: self.master.clone(),
+            objects: touched.into_iter().map(|name| self.object(name, &rules, &matches)).collect(),
+            node_count: self.nodes.len(),
+            changed_node_count,
+            changes,
+            withheld,
+            held_evictions,
+            problems: (problems.into_iter())
+                .map(|((origin, message), nodes)| Problem { origin, message, nodes })
+                .collect(),
+            unsettled_nodes,
+            nodes_missing_features: missing.map(|(name, _)| name.clone()).collect(),
+            ignored: self.nodes.values().flat_map(|node| node.ignored.clone()).collect(),
+        })
+    }
+
+    fn group(&self, step: Step, nodes: Vec<Arc<str>>) -> ChangeGroup {
+        let taint = step.new_taint();
+        ChangeGroup {
+            evicts: taint.as_ref().is_some_and(|taint| taint.effect == Effect::NoExecute),
+            blocks_worker: taint.is_some_and(|taint| {
+                nodes.iter().any(|node| self.workers.blocked_by(&taint, node))
+            }),
+            step,
+            nodes,
+        }
+    }
+
+    fn object(
+        &self,
+        name: Arc<str>,
+        rules: &RuleSets,
+        matches: &BTreeMap<Origin, usize>,
+    ) -> ObjectChange {
+        let future = rules.get(&name);
+        let action = match (self.rules.get(&name), future) {
+            (_, None) => Action::Deleted,
+            (None, _) => Action::Created,
+            (Some(old), Some(new)) if old.same_as(new) => Action::Unchanged,
+            _ => Action::Configured,
+        };
+        let rules = future.into_iter().flat_map(|set| set.rules()).map(|rule| {
+            let rule = &rule.spec().name;
+            let origin = Origin::Rule { object: name.clone(), rule: rule.as_str().into() };
+            RuleMatches {
+                name: rule.clone(),
+                node_count: matches.get(&origin).copied().unwrap_or(0),
+            }
+        });
+        ObjectChange { rules: rules.collect(), name, action }
+    }
+}
+
+impl Step {
+    fn new_taint(&self) -> Option<Taint> {
+        let (key, effect) = self.name.rsplit_once(':').filter(|_| self.kind == Kind::Taint)?;
+        let value = self.after.as_ref().filter(|_| self.after != self.before)?;
+        Some(Taint::new(key, value, effect.to_owned().into()))
+    }
+
+    pub(crate) fn is_about(&self, taint_key: &str) -> bool {
+        self.new_taint().is_some_and(|taint| taint.key == taint_key)
+    }
+}
+
+fn problems_in(decision: &Decision) -> BTreeSet<(Origin, String)> {
+    let failed = decision.failed_rules.iter().map(|one| {
+        let origin = Origin::Rule { object: one.object.clone(), rule: one.rule.clone() };
+        (origin, format!("fails: {}", one.error))
+    });
+    let rejected =
+        (decision.rejected.iter()).map(|one| (&one.output, format!("is rejected: {}", one.reason)));
+    let overridden = (decision.overridden.iter())
+        .map(|one| (&one.output, format!("is overridden by {}", one.by)));
+    let lost = rejected.chain(overridden).map(|(output, fate)| {
+        (output.origin.clone(), format!("{} {} {fate}", output.kind, output.name))
+    });
+    failed.chain(lost).collect()
+}

@@ -1,0 +1,217 @@
+//! From a cluster to a [`Fleet`], with `get` and `list` alone.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use nfd_api::{
+    ApiPath, Client, DecodeError, Decoder, EVENTS, Meta, MetaDecoder, NAMESPACES,
+    NODE_FEATURE_RULES, NODE_FEATURES, NODES, NodeFeatureDecoder, NodeFeatureObject, PODS,
+    RuleDecoder,
+};
+use nfd_features::Pool;
+use nfd_patcher::NodeDecoder;
+use nfd_policy::names::{NODE_NAME, node_label_value};
+use nfd_policy::syntax::check_label_value;
+use nfd_policy::{Config, RuleSet};
+use serde::Deserialize;
+
+use crate::forecast::guarded_evictions;
+use crate::locate::find_master;
+use crate::workers::Workers;
+use crate::workload::{Workload, WorkloadDecoder};
+use crate::{Error, Fleet, MasterChoice, Objects};
+
+const DAEMON_SETS: ApiPath = ApiPath::new("/apis/apps/v1", "daemonsets");
+
+/// Reads a cluster, item by item.
+pub struct Reader<'a> {
+    client: &'a Client,
+    choice: &'a MasterChoice,
+    progress: &'a dyn Fn(&ApiPath, usize),
+}
+
+/// Which of a cluster's objects an answer cannot do without.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Need {
+    Features,
+    FeaturesNodesAndRules,
+}
+
+impl<'a> Reader<'a> {
+    /// `progress` is told which list is being read, and how many of its items have arrived.
+    pub fn new(
+        client: &'a Client,
+        choice: &'a MasterChoice,
+        progress: &'a dyn Fn(&ApiPath, usize),
+    ) -> Self {
+        Self { client, choice, progress }
+    }
+
+    /// Reads the whole cluster, for [`Fleet::diff`].
+    pub async fn fleet(&self) -> Result<Fleet, Error> {
+        let mut fleet = self.read(None, Need::FeaturesNodesAndRules).await?;
+        self.add_workers(&mut fleet, PODS).await;
+        if !fleet.workers.are_known() {
+            fleet.warnings.push("found no worker, so every taint counts as not tolerated".into());
+        }
+        Ok(fleet)
+    }
+
+    /// Reads what [`Fleet::explain`] needs for one node, and [applies](Fleet::apply) rule objects.
+    ///
+    /// The other nodes are read only if this one is about to get a `NoExecute` taint, since the
+    /// eviction guard then counts them.
+    pub async fn node(&self, name: &str, apply: Vec<RuleSet>) -> Result<Fleet, Error> {
+        let mut fleet = self.read(Some(name), Need::FeaturesNodesAndRules).await?;
+        fleet.apply(apply);
+        let node = fleet.node(name)?;
+        let decision = node.decide(&fleet.master.config, name, &fleet.rules);
+        if node
+            .state
+            .iter()
+            .any(|state| !guarded_evictions(state, &decision, &fleet.rules).is_empty())
+        {
+            fleet.nodes = self.read(None, Need::FeaturesNodesAndRules).await?.nodes;
+        }
+        self.add_workers(&mut fleet, PODS.with("fieldSelector", format!("spec.nodeName={name}")))
+            .await;
+        let take_overs = self.take_overs(name).await;
+        fleet.take_overs = optional(take_overs, &mut fleet.warnings).unwrap_or_default();
+        Ok(fleet)
+    }
+
+    /// Reads the features of one node or of all. It needs no permission but to list NodeFeatures.
+    pub async fn features(&self, node: Option<&str>) -> Result<Fleet, Error> {
+        self.read(node, Need::Features).await
+    }
+
+    async fn read(&self, only: Option<&str>, need: Need) -> Result<Fleet, Error> {
+        let (pool, mut warnings) = (Pool::default(), Vec::new());
+        let path = match only.map(|name| (name, node_label_value(name))) {
+            None => NODE_FEATURES,
+            Some((name, value)) if name.is_empty() || check_label_value(&value).is_err() => {
+                return Err(Error::NoNode(name.to_owned()));
+            }
+            Some((_, value)) => NODE_FEATURES.with("labelSelector", format!("{NODE_NAME}={value}")),
+        };
+        let features = self.list(&path, NodeFeatureDecoder(pool.clone())).await?;
+        let likely = workers_namespaces(&features);
+        let master = find_master(self.client, self.choice, &likely, &mut warnings).await?;
+        let namespaces = self.selected_namespaces(&master.config).await.transpose();
+        let namespaces = optional(namespaces, &mut warnings).flatten();
+
+        let mut decoder = NodeDecoder::new(&master.config, pool);
+        let nodes = match only {
+            None => self.list(&NODES, decoder).await,
+            Some(name) => match self.client.get_with(&NODES.named(name), &mut decoder).await {
+                Err(error) if error.is_not_found() && need != Need::Features => Ok(Vec::new()),
+                other => other.map(|node| vec![node]),
+            },
+        };
+        let rules = self.list(&NODE_FEATURE_RULES, RuleDecoder).await;
+        let (nodes, rules) = match need {
+            Need::FeaturesNodesAndRules => (Some(nodes?), rules?),
+            Need::Features => {
+                // For these answers the master's config decides little, and its absence is no news.
+                warnings.clear();
+                (nodes.ok(), rules.unwrap_or_default())
+            }
+        };
+        if master.config.no_publish && need != Need::Features {
+            warnings.push("the master has noPublish set, and writes nothing".into());
+        }
+        let mut fleet = Fleet::new(master, Objects { nodes, features, rules, namespaces });
+        fleet.warnings.extend(warnings);
+        only.map(|name| fleet.node(name)).transpose()?;
+        Ok(fleet)
+    }
+
+    async fn selected_namespaces(
+        &self,
+        config: &Config,
+    ) -> Option<Result<BTreeSet<String>, nfd_api::Error>> {
+        let selector = config.restrictions.node_feature_namespace_selector.as_ref()?;
+        let decoder = MetaDecoder(|meta: Meta| selector.selects(&meta.labels).then_some(meta.name));
+        Some(self.list(&NAMESPACES, decoder).await.map(|all| all.into_iter().flatten().collect()))
+    }
+
+    async fn add_workers(&self, fleet: &mut Fleet, pods: ApiPath) {
+        let namespace = &fleet.master.config.namespace;
+        if !namespace.is_empty() {
+            let pods = optional(self.workers(pods.within(namespace)).await, &mut fleet.warnings);
+            let daemon_sets = self.workers(DAEMON_SETS.within(namespace)).await;
+            fleet.workers = Workers::new(pods, daemon_sets.unwrap_or_default());
+        }
+    }
+
+    async fn workers(&self, path: ApiPath) -> Result<Vec<Workload>, nfd_api::Error> {
+        Ok(self.list(&path, WorkloadDecoder("nfd-worker")).await?.into_iter().flatten().collect())
+    }
+
+    async fn take_overs(&self, node: &str) -> Result<Vec<String>, nfd_api::Error> {
+        #[derive(Deserialize)]
+        struct Events {
+            items: Vec<Event>,
+        }
+        #[derive(Deserialize)]
+        struct Event {
+            #[serde(default)]
+            message: String,
+        }
+        let selector =
+            format!("involvedObject.kind=Node,involvedObject.name={node},reason=TookOver");
+        let events: Events = self.client.get(&EVENTS.with("fieldSelector", selector)).await?;
+        Ok(events.items.into_iter().map(|event| event.message).collect())
+    }
+
+    async fn list<D: Decoder>(
+        &self,
+        path: &ApiPath,
+        decoder: D,
+    ) -> Result<Vec<D::Output>, nfd_api::Error> {
+        let mut count = 0;
+        (self.progress)(path, count);
+        let tick = || {
+            count += 1;
+            (self.progress)(path, count);
+        };
+        self.client.list(path, &mut Ticking(decoder, tick)).await
+    }
+}
+
+fn optional<T>(result: Result<T, nfd_api::Error>, warnings: &mut Vec<String>) -> Option<T> {
+    result.map_err(|error| warnings.push(error.to_string())).ok()
+}
+
+/// The namespaces with objects that are named after their node, the fullest first.
+fn workers_namespaces(features: &[NodeFeatureObject]) -> Vec<&str> {
+    let mut counts: BTreeMap<&str, (usize, usize)> = BTreeMap::new();
+    for object in features.iter().filter(|one| one.node.as_ref() == Some(&one.name)) {
+        let (by_worker, all) = counts.entry(&object.namespace).or_default();
+        *by_worker += usize::from(object.by_worker);
+        *all += 1;
+    }
+    let mut namespaces: Vec<&str> = counts.keys().copied().collect();
+    namespaces.sort_by_key(|namespace| Reverse(counts[namespace]));
+    namespaces
+}
+
+/// Calls a function for each object that it decodes.
+struct Ticking<D, F>(D, F);
+
+impl<D: Decoder, F: FnMut()> Decoder for Ticking<D, F> {
+    type Spec<'a> = D::Spec<'a>;
+    type Status<'a> = D::Status<'a>;
+    type Output = D::Output;
+
+    const METADATA_ONLY: bool = D::METADATA_ONLY;
+
+    fn decode(
+        &mut self,
+        meta: Meta,
+        body: Result<(D::Spec<'_>, D::Status<'_>), DecodeError>,
+    ) -> D::Output {
+        self.1();
+        self.0.decode(meta, body)
+    }
+}
