@@ -6,8 +6,11 @@ use std::ops::Range;
 use nfd_yaml::{ErrorKind, Location, Warning, WarningKind, Yaml};
 use serde::Serialize;
 
+use crate::objects::Place;
+
 /// How much of a line is kept on each side of a fault's start. Compact JSON is all one line.
 const CONTEXT_BYTES: usize = 160;
+const MAX_FINDINGS: usize = 5000;
 /// Messages quote the input, which may be of any length.
 const MESSAGE_BYTES: usize = 600;
 
@@ -130,6 +133,37 @@ impl fmt::Display for Finding {
     }
 }
 
+/// Collects findings, up to [`MAX_FINDINGS`] of each severity, so that warnings never hide an error.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Findings {
+    all: Vec<Finding>,
+    counts: [usize; 2],
+}
+
+impl Findings {
+    pub(crate) fn push(&mut self, finding: Finding) {
+        let count = &mut self.counts[finding.severity as usize];
+        if *count < MAX_FINDINGS {
+            *count += 1;
+            self.all.push(finding);
+        }
+    }
+
+    pub(crate) fn add(&mut self, place: Place<'_>, fault: Fault) {
+        self.push(place.finding(fault));
+    }
+
+    pub(crate) fn into_vec(self) -> Vec<Finding> {
+        self.all
+    }
+}
+
+impl Extend<Finding> for Findings {
+    fn extend<I: IntoIterator<Item = Finding>>(&mut self, findings: I) {
+        findings.into_iter().for_each(|finding| self.push(finding));
+    }
+}
+
 /// A finding that has no place yet.
 pub(crate) struct Fault {
     severity: Severity,
@@ -199,8 +233,11 @@ impl Finding {
         let fault = match kind {
             WarningKind::UnknownKey { key, nearest } => {
                 let help = match nearest {
+                    Some("matchFeatures") if key == "feature" => {
+                        "put the term in a list under `matchFeatures`".into()
+                    }
+                    _ if key == "matchOn" => "write it as `matchFeatures`".into(),
                     Some(field) => format!("did you mean `{field}`?"),
-                    None if key == "matchOn" => "write it as `matchFeatures`".into(),
                     None => "remove it, or check its indentation".into(),
                 };
                 error(Check::UnknownField, format_args!("unknown field `{key}`"), help)

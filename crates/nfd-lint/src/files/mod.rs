@@ -9,7 +9,7 @@ use nfd_policy::names::ALLOW_EVICTION;
 use nfd_yaml::{ErrorKind, Yaml};
 
 pub(crate) use self::object::{ObjectKind, RuleObject};
-use crate::finding::warning;
+use crate::finding::{Findings, warning};
 use crate::objects::{Place, objects, text};
 use crate::{Check, Finding, Severity};
 
@@ -20,7 +20,7 @@ const MAX_BROKEN_DOCUMENTS: usize = 10;
 #[derive(Debug, Default)]
 pub struct RuleFiles {
     parsed: Vec<Yaml>,
-    broken: Vec<Finding>,
+    broken: Findings,
 }
 
 /// The rules of some files, ready to run.
@@ -38,9 +38,9 @@ pub struct Rules {
 pub(crate) struct Contents<'a> {
     pub(crate) objects: Vec<RuleObject<'a>>,
     /// About what is left out.
-    pub(crate) unreadable: Vec<Finding>,
+    pub(crate) unreadable: Findings,
     /// About what was read all the same.
-    pub(crate) odd: Vec<Finding>,
+    pub(crate) odd: Findings,
 }
 
 impl RuleFiles {
@@ -60,8 +60,11 @@ impl RuleFiles {
 
     /// Compiles the NodeFeatureRules.
     pub fn read(&self) -> Rules {
-        let Contents { objects, unreadable: mut findings, odd } = self.contents();
-        findings.extend(odd.into_iter().map(|one| Finding { severity: Severity::Warning, ..one }));
+        let Contents { objects, unreadable, odd } = self.contents();
+        let mut findings = unreadable.into_vec();
+        findings.extend(
+            odd.into_vec().into_iter().map(|one| Finding { severity: Severity::Warning, ..one }),
+        );
         let compile = |object: &RuleObject<'_>| {
             let annotations = object.place.get("metadata").node.get("annotations");
             let rules = object.rules.iter().map(|(rule, _)| rule.clone()).collect();
@@ -72,8 +75,11 @@ impl RuleFiles {
     }
 
     pub(crate) fn contents(&self) -> Contents<'_> {
-        let mut contents =
-            Contents { objects: Vec::new(), unreadable: self.broken.clone(), odd: Vec::new() };
+        let mut contents = Contents {
+            objects: Vec::new(),
+            unreadable: self.broken.clone(),
+            odd: Findings::default(),
+        };
         for yaml in &self.parsed {
             for node in objects(yaml) {
                 contents.add(Place::of_object(yaml, node));

@@ -80,14 +80,14 @@ impl ObjectKind {
     /// What an object is meant to be, even if its `kind` is missing or misspelt.
     fn of(object: Node<'_>) -> Option<Self> {
         let spec_has = |key| object.get("spec").is_some_and(|spec| spec.get(key).is_some());
-        let name = match text(object, "kind") {
-            Some(kind) => nearest(kind, [RULE, GROUP, "NodeFeature"])?,
-            None if spec_has("featureGroupRules") => GROUP,
-            // A patch for an Ingress has `spec.rules` too, but says so in its `apiVersion`.
-            None if text(object, "apiVersion").is_some_and(|api| !api.starts_with("nfd.")) => {
-                return None;
-            }
-            None if spec_has("rules") => RULE,
+        let kind = text(object, "kind");
+        // Other kinds have `spec.rules` too, such as an Ingress.
+        let is_ours =
+            text(object, "apiVersion").map_or(kind.is_none(), |api| api.starts_with("nfd."));
+        let name = match kind.and_then(|kind| nearest(kind, [RULE, GROUP, "NodeFeature"])) {
+            Some(name) => name,
+            None if is_ours && spec_has("featureGroupRules") => GROUP,
+            None if is_ours && spec_has("rules") => RULE,
             None => return None,
         };
         [Self::Rule, Self::Group].into_iter().find(|kind| kind.name() == name)

@@ -12,7 +12,7 @@ use nfd_rules::{Expression, Rule, Term};
 use serde::Serialize;
 
 use crate::files::{Contents, ObjectKind, in_run_order};
-use crate::finding::{Fault, error};
+use crate::finding::{Findings, error};
 use crate::objects::Place;
 use crate::{Check, Finding, RuleFiles};
 
@@ -31,20 +31,11 @@ pub struct Lint {
 /// A rule, and where it is written.
 type Written<'a> = (Rule, Place<'a>);
 
-#[derive(Default)]
-struct Findings(Vec<Finding>);
-
-impl Findings {
-    fn add(&mut self, place: Place<'_>, fault: Fault) {
-        self.0.push(place.finding(fault));
-    }
-}
-
 impl RuleFiles {
     /// Checks every rule, alone and against the others, for a master with this config.
     pub fn lint(&self, config: &Config) -> Lint {
-        let Contents { objects, unreadable, odd } = self.contents();
-        let mut found = Findings([unreadable, odd].concat());
+        let Contents { objects, unreadable: mut found, odd } = self.contents();
+        found.extend(odd.into_vec());
         let all_rules = objects.iter().flat_map(|object| &object.rules);
         for rule in all_rules.clone() {
             check_required(rule, &mut found);
@@ -63,7 +54,7 @@ impl RuleFiles {
             order::check(&group.rules.iter().collect::<Vec<_>>(), &mut found);
         }
 
-        let mut findings = found.0;
+        let mut findings = found.into_vec();
         let identity = |one: &Finding| {
             let column = one.source.as_ref().map(|source| source.span.start);
             (one.file.clone(), one.line, column, one.message.clone())

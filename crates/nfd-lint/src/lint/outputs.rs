@@ -104,7 +104,9 @@ fn rejected(kind: Kind, name: &str, reason: &Reason, culprit: &str) -> Fault {
         Reason::Value(_) if culprit.contains("{{") => "templates go in `labelsTemplate`".into(),
         Reason::Value(_) => format!("write \"{}\"", tidy(culprit)),
         Reason::Reserved if kind == Kind::Label => {
-            format!("write `{base}`; if extraLabelNs allows the prefix, give the master's config")
+            format!(
+                "write `{base}`, or allow the prefix in extraLabelNs, and check with that config"
+            )
         }
         Reason::NoPrefix | Reason::Reserved => format!("write `feature.node.kubernetes.io/{base}`"),
         Reason::Quantity(_) => "write a count, such as \"8\", or a size, such as \"2Gi\"".into(),

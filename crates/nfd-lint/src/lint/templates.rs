@@ -7,9 +7,9 @@ use nfd_sources::{FeatureInfo, FeatureKind};
 use nfd_template::{Data, Template};
 
 use super::{Findings, Written};
-use crate::Check;
 use crate::finding::{Fault, error, warning};
 use crate::objects::Place;
+use crate::{Check, Finding};
 
 /// How many of a rule's lists of terms a template is tried with.
 const MAX_TRIALS: usize = 8;
@@ -23,7 +23,7 @@ pub(super) fn check((rule, place): &Written<'_>, found: &mut Findings) {
         if source.is_empty() {
             continue;
         }
-        let mut report = |at, fault| found.0.push(locate(place.get(field), at, fault));
+        let mut report = |at, fault| found.push(locate(place.get(field), at, fault));
         let template = match Template::parse(source) {
             Ok(template) => template,
             Err(cause) => {
@@ -92,7 +92,7 @@ fn sample_names(feature: &str) -> Option<&'static [&'static str]> {
     }
 }
 
-fn locate(place: Place<'_>, at: Option<usize>, fault: Fault) -> crate::Finding {
+fn locate(place: Place<'_>, at: Option<usize>, fault: Fault) -> Finding {
     let written = place.yaml.text().get(place.node.span()).unwrap_or_default();
     match at.and_then(|at| find_written(place.text(), at, written)) {
         Some(part) => place.finding_within(part, fault),

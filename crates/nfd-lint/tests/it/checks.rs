@@ -1,0 +1,200 @@
+use crate::{assert_finds, lint, object};
+
+/// The lines of a table of `input => finding`, where an input alone has no finding.
+fn cases(table: &str) -> impl Iterator<Item = (&str, &str)> {
+    let lines = table.lines().map(str::trim).filter(|line| !line.is_empty());
+    lines.map(|line| line.split_once(" => ").unwrap_or((line, "")))
+}
+
+/// `feature key: expression` as a term.
+fn term(short: &str) -> String {
+    let (feature, expression) = short.split_once(' ').expect("a feature and an expression");
+    format!("{{feature: {feature}, matchExpressions: {{{expression}}}}}")
+}
+
+#[test]
+fn expressions() {
+    let table = r#"
+        local.label a: {op: Gt, value: ["-1"]}
+        local.label a: {op: exist} => E expression «exist» did you mean `Exists`?
+        local.label a: {op: Equals, value: [b]} => E expression «Equals» did you mean `In`?
+        local.label a: {op: Resembles} => E expression «Resembles» use one of In, NotIn
+        local.label a: {value: [b]} => E expression «{value: [b]}» add one, such as `op: In`
+        local.label a:  => E expression «a» add one, such as `op: Exists`
+        local.label a: {op: In} => E expression «{op: In}» add `value
+        local.label a: {op: In, value: b} => E schema «b» write a list
+        local.label a: [b] => E schema «[b]» write `key: value` pairs
+        local.label a: {op: IsTrue, value: ["true"]} => E expression «["true"]» remove `value`
+        local.label a: {op: Gt, value: ["1", "2"]} => E expression «["1", "2"]» for a range
+        local.label a: {op: GtLt, value: ["1"]} => E expression «["1"]» give the lower and the upper
+        local.label a: {op: GtLt, value: ["2", "1"]} => E expression «["2", "1"]» put the lower
+        local.label a: {op: GtLt, value: ["1", "2"]} => W never-matches «["1", "2"]»
+        local.label a: {op: GeLe, value: ["1", "2"]}
+        local.label a: {op: GeLe, value: ["6.1", "5.9"], type: version} => W never-matches
+        local.label a: {op: GeLe, value: ["6.1", "6.1"], type: version}
+        local.label a: {op: Gt, value: [4Gi]} => E expression «4Gi» write decimal digits
+        local.label a: {op: Gt, value: ["5.15"]} => E expression «"5.15"» add `type: version`
+        local.label a: {op: Gt, value: [new], type: version} => E expression «new» write up to three
+        local.label a: {op: Gt, value: ["1"], type: semver} => E expression «semver» write `type: version`
+        local.label a: {op: In, value: ["1"], type: version} => W expression «version» remove it
+        local.label a: {op: InRegexp, value: [ok, "(?=x)"]} => E expression «"(?=x)"» use Go's syntax
+        local.label a: {op: InRegexp, value: ["*.x"]} => E expression «"*.x"» this is a regexp
+        local.label a: {op: In, values: [b], value: [b]} => E unknown-field «values» did you mean `value`?
+        local.label a: {Op: Exists} => E unknown-field «Op» write `op`
+        kernel.config A: {op: In, value: [y]} => E unquoted «y» write "y"
+        pci.device class: {op: In, value: [0300]} => E unquoted «0300» write "0300"
+        cpu.cpuid AVX: {op: IsTrue} => W never-matches «IsTrue» write `{op: Exists}`
+        cpu.cpuid AVX10_VERSION: {op: Ge, value: ["1"]}
+        cpu.cpuid avx2: {op: Exists} => W unknown-feature «avx2» did you mean `AVX2`?
+        kernel.loadedmodule a: {op: NotIn, value: [b]} => W never-matches «NotIn» write `{op: DoesNotExist}`
+        kernel.loadedmodule vfio-pci: {op: Exists} => W unknown-feature «vfio-pci» did you mean `vfio_pci`?
+        kernel.config CONFIG_A: {op: Exists} => W unknown-feature «CONFIG_A» did you mean `A`?
+        kernel.config A: {op: IsTrue} => W never-matches «IsTrue»
+        PCI.Device vendor: {op: In, value: [10de]}
+        pci.device vendor: {op: In, value: [10de, "0x10DE"]} => W device-id «"0x10DE"» write "10de"
+        pci.device vendor: {op: NotIn, value: ["10de,8086"]} => W device-id «"10de,8086"» give each id
+        pci.device class: {op: In, value: ["300"]} => W device-id «"300"» write "0300"
+        pci.device class: {op: In, value: ["0x030200"]} => W device-id «"0x030200"» write "0302"
+        pci.device class: {op: In, value: ["03"]} => W device-id «"03"» for a whole class
+        pci.device device: {op: InRegexp, value: ["^0BD"]} => W device-id «"^0BD"» write "^0bd"
+        pci.device device: {op: InRegexp, value: ["(?i)^0BD"]}
+        pci.device vendr: {op: Exists} => W unknown-feature «vendr» did you mean `vendor`?
+        usb.device class: {op: In, value: [ff, "000E"]} => W device-id «"000E"» write "0e"
+        usb.device serial: {op: In, value: [AB12]}
+        pci.devices a: {op: Exists} => W unknown-feature «pci.devices» did you mean `pci.device`?
+        cpu.sgx a: {op: Exists} => W unknown-feature «cpu.sgx» did you mean `cpu.security`?
+        storage.disk a: {op: Exists} => W unknown-feature «storage.disk» use one of storage.block
+        vendor.gpu a: {op: Exists} => W unknown-feature «vendor.gpu» check that a NodeFeature
+    "#;
+    for (short, expected) in cases(table) {
+        let matchers = [format!("[{}]", term(short))].map(|terms| {
+            [format!("matchFeatures: {terms}"), format!("matchAny: [{{matchFeatures: {terms}}}]")]
+        });
+        for matcher in matchers.as_flattened() {
+            assert_finds(&object("o", &format!("[{{name: r, {matcher}}}]")), expected);
+        }
+    }
+}
+
+#[test]
+fn outputs_and_templates() {
+    let table = r#"
+        labels: {a: b, example.com/c: "", d: "@kernel.version.major", e: "@rule.matched.a"}
+        labels: {kubernetes.io/a: b} => E output «kubernetes.io/a» write `a`
+        labels: {a b: c} => E output «a b» write `a_b`
+        labels: {a: "Xeon(R) Gold"} => E output «"Xeon(R) Gold"» write "Xeon_R__Gold"
+        labels: {a: "{{ .x }}"} => E output «"{{ .x }}"» templates go in
+        labels: {a: true} => E unquoted «true» write "true"
+        labels: {a: } => W output «a» write "true"
+        labels: {a: b, a: c} => W duplicate «a»
+        labels: {a: b, feature.node.kubernetes.io/a: c} => W conflict «feature.node.kubernetes.io/a» remove one
+        labels: {a: "@kernel.version"} => E output «"@kernel.version"» name an attribute
+        labels: {a: "@kernel.version.mayor"} => W unknown-feature «"@kernel.version.mayor"» did you mean `major`?
+        labels: {a: "@pci.device.vendor"} => W output «"@pci.device.vendor"» print the value
+        annotations: {a: "any text, @ too"}
+        annotations: {profile.node.kubernetes.io/a: b} => E output «profile.node.kubernetes.io/a»
+        extendedResources: {a: 2GB} => E output «2GB» write a count
+        taints: [{key: a, effect: NoSchedule}] => E output «a» write `feature.node.kubernetes.io/a`
+        taints: [{key: a.io/b, effect: noexecute}] => E output «noexecute» write `effect: NoExecute`
+        taints: [{key: a.io/b, effect: NoExecute}]
+        matchAny: [{}] => E schema «{}» add `matchFeatures`
+        matchAny: [{matchFeatures: [{}]}] => E schema «{}» add one, such as `feature
+        matchAny: [{matchFeatures: [{feature: cpu.cpuid, matchName: {op: DoesNotExist}}]}] => W never-matches
+        matchOn: [] => E unknown-field «matchOn» write it as `matchFeatures`
+        labelsTemplate: "{{ range .pci.device }}{{ .vendor }}={{ (index $.pci.device 3).class }}{{ end }}"
+        labelsTemplate: "a={{ nope }}" => E template «nope»
+        varsTemplate: "a={{ now }}" => E template «now»
+        labelsTemplate: "a={{ len .usb.device }}" => W template «.usb.device» a template sees only
+        labelsTemplate: "a={{ (first .pci.device).Vendor }}" => W template
+        labelsTemplate: "a" => W template «"a"» make every line
+        labelsTemplate: "{{ repeat 1000000000 `a` }}" => W template
+    "#;
+    for (fields, expected) in cases(table) {
+        let rules = format!("[{{name: r, matchFeatures: [{{feature: pci.device}}], {fields}}}]");
+        assert_finds(&object("o", &rules), expected);
+    }
+}
+
+#[test]
+fn whole_rules_and_their_order() {
+    let table = r#"
+        {labels: {a: b}} => E schema «{labels: {a: b}}» add `name`
+        {name: r, taints: [{key: a.io/b, effect: NoExecute}]} => W taints-all «taints»
+        {name: r, taints: [{key: a.io/b, effect: NoExecute}], matchAny: [{matchFeatures: []}]} => W taints-all
+        {name: r, labelsTemplate: a=b} => W template «labelsTemplate» add the terms
+        {name: p, vars: {key: x}}, {name: r, READS}
+        {name: r, READS}, {name: p, labels: {key: x}} => W rule-order «key» move that rule above
+        {name: r, READS}, {name: p, ANY, varsTemplate: "key={{ 1 }}"} => W rule-order «key» move that
+        {name: r, READS, vars: {key: x}} => W rule-order «key» a rule sees only
+        {name: p, ANY, varsTemplate: "{{ `key` }}=1"}, {name: r, READS}
+        {name: p, vars: {kay: x}}, {name: r, READS} => W rule-order «key» did you mean `kay`?
+        {name: p, labels: {feature.node.kubernetes.io/key: x}}, {name: r, READS} => W rule-order «key» did you mean `feature.
+        {name: p, labels: {a: x}}, {name: r, labels: {a: x}}
+        {name: p, labels: {a: x}}, {name: r, labels: {feature.node.kubernetes.io/a: z}} => W conflict
+        {name: p, extendedResources: {a: "1"}}, {name: r, extendedResources: {a: "2"}} => W conflict
+    "#;
+    let reads = format!("matchFeatures: [{}]", term("rule.matched key: {op: Exists}"));
+    for (rules, expected) in cases(table) {
+        let rules =
+            rules.replace("READS", &reads).replace("ANY", "matchFeatures: [{feature: cpu.model}]");
+        assert_finds(&object("o", &format!("[{rules}]")), expected);
+    }
+
+    let setter = "[{name: p, vars: {key: x}}]";
+    let reader = object("m", &format!("[{{name: r, {reads}}}]"));
+    assert_finds(&format!("{reader}---\n{}", object("a", setter)), "");
+    assert_finds(
+        &format!("{}---\n{reader}", object("z", setter)),
+        "W rule-order «key» objects run in",
+    );
+}
+
+#[test]
+fn rules_that_exclude_each_other_do_not_conflict() {
+    let table = r#"
+        local.label a: {op: In, value: [p]} / local.label a: {op: In, value: [q]}
+        local.label a: {op: In, value: [p]} / local.label a: {op: In, value: [p, q]} => W conflict
+        local.label a: {op: In, value: [p]} / local.label b: {op: In, value: [q]} => W conflict
+        local.label a: {op: NotIn, value: [p]} / local.label a: {op: In, value: [p]}
+        local.label a: {op: IsTrue} / local.label a: {op: IsFalse}
+        cpu.cpuid AVX: {op: Exists} / cpu.cpuid AVX: {op: DoesNotExist}
+        local.label a: {op: Lt, value: ["8"]} / local.label a: {op: Ge, value: ["8"]}
+        local.label a: {op: Lt, value: ["9"]} / local.label a: {op: Gt, value: ["7"]} => W conflict
+        local.label a: {op: Lt, value: ["9"]} / local.label a: {op: Lt, value: ["7"]} => W conflict
+        local.label a: {op: Lt, value: ["6.1"], type: version} / local.label a: {op: Ge, value: ["6.1"], type: version}
+        local.label a: {op: Lt, value: ["6.2"], type: version} / local.label a: {op: Gt, value: ["6.1"], type: version} => W conflict
+        pci.device vendor: {op: In, value: [10de]} / pci.device vendor: {op: In, value: [15b3]} => W conflict
+        pci.device vendor: {op: In, value: [10de]} / rule.matched tier: {op: DoesNotExist}
+    "#;
+    for (terms, expected) in cases(table) {
+        let rules = terms.split(" / ").zip(["low", "high"]).map(|(short, value)| {
+            format!("{{name: r, labels: {{tier: {value}}}, matchFeatures: [{}]}}", term(short))
+        });
+        assert_finds(
+            &object("o", &format!("[{}]", rules.collect::<Vec<_>>().join(", "))),
+            expected,
+        );
+    }
+}
+
+#[test]
+fn a_fault_in_a_template_has_its_line_in_the_file() {
+    let rules = "\n  - name: r\n    labelsTemplate: |\n      a=1\n\n      b={{ nope }}";
+    for line_end in ["\n", "\r\n"] {
+        let finding = lint(object("o", rules).replace('\n', line_end)).remove(0);
+        assert_eq!(finding.line, Some(10));
+        assert_eq!(finding.source.expect("a source line").text, "      b={{ nope }}");
+        assert_eq!((finding.object, finding.rule), (Some("o".into()), Some("r".into())));
+    }
+}
+
+#[test]
+fn a_group_has_its_own_rule_matched() {
+    let group = format!(
+        "apiVersion: nfd.k8s-sigs.io/v1alpha1\nkind: NodeFeatureGroup\nmetadata: {{name: g}}\n\
+         spec: {{featureGroupRules: [{{name: r, matchFeatures: [{}]}}]}}",
+        term("rule.matched key: {op: Exists}")
+    );
+    let rules = object("a", "[{name: p, vars: {key: x}}]");
+    assert_finds(&format!("{rules}---\n{group}"), "W rule-order «key» only the labels");
+}
