@@ -3,5 +3,6 @@
 
 mod chart;
 mod harness;
+mod inspect;
 mod topology;
 mod worker;
