@@ -21,10 +21,11 @@ Usage: cargo xtask COMMAND
       --kind               a new kind cluster (the default where Docker runs)
       --local              a control plane on loopback, with the pods as chrooted processes
       --current IMAGE      the current context, which must not have NFD. One node gets a taint.
+  bench [OPTIONS]        Measure nfd-master on a generated fleet. `bench --help` lists the options.
   codegen                Rewrite the generated files.
   dist [FOLDER]          Assemble the image's root file system, by default in target/dist.
 
-NFD_BIN names a folder of programs that are built already, for demo, e2e --local and dist.
+NFD_BIN names a folder of programs that are built already, for all but test and codegen.
 NFD_TOOLS moves the cache of etcd, kube-apiserver and the like from ~/.cache/nfd/tools.";
 
 fn main() -> ExitCode {
@@ -37,6 +38,7 @@ fn main() -> ExitCode {
         ["e2e", "--kind"] => e2e::kind(),
         ["e2e"] | ["e2e", "--local"] => e2e::local(),
         ["e2e", "--current", image] => e2e::current(image),
+        ["bench", ref rest @ ..] => bench(rest),
         ["codegen"] => codegen(),
         ["dist"] => dist::run(&cargo::target().join("dist")),
         ["dist", folder] if !folder.starts_with('-') => dist::run(folder.as_ref()),
@@ -70,6 +72,17 @@ fn test(arguments: &[&str]) -> Result<()> {
         tests.env(variable, std::env::var(variable).as_deref().unwrap_or(default));
     }
     run(tests.args(["test", "--workspace", "--all-features", "--no-fail-fast"]).args(arguments))
+}
+
+fn bench(arguments: &[&str]) -> Result<()> {
+    // One at a time, so that the master gets the features of a release and no others.
+    if !arguments.iter().any(|argument| matches!(*argument, "--simulated" | "--help" | "-h")) {
+        cargo::build(&["nfd-master"], cargo::Profile::Release)?;
+    }
+    let folder = cargo::build(&["nfd-bench"], cargo::Profile::Release)?;
+    run(std::process::Command::new(folder.join("nfd-bench"))
+        .env("NFD_BIN", &folder)
+        .args(arguments))
 }
 
 /// Each generated file has a test, with `generated` in its name, that fails when it is stale.
