@@ -46,6 +46,7 @@ pub struct CoreConfig {
     /// Discover, but publish nothing.
     pub no_publish: bool,
     /// What owns the NodeFeature. See [`owners`](Self::owners).
+    #[serde(deserialize_with = "owners_or_default")]
     pub owner_refs: Vec<OwnerRef>,
     /// The old way to say that nothing does.
     pub no_owner_refs: bool,
@@ -77,6 +78,11 @@ fn with_old_names<'de, D: Deserializer<'de>>(input: D) -> Result<CoreConfig, D::
         core.label_sources.clone_from(sources);
     }
     Ok(core)
+}
+
+/// Only `[]` means no owner. `null`, which empties other lists, leaves the default.
+fn owners_or_default<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<OwnerRef>, D::Error> {
+    Ok(Option::deserialize(input)?.unwrap_or_else(|| CoreConfig::default().owner_refs))
 }
 
 impl CoreConfig {

@@ -104,6 +104,8 @@ fn core_settings_have_bounds_and_old_forms() {
         assert_eq!(core(text).interval(), seconds.map(Duration::from_secs), "{text}");
     }
     assert_eq!(core("").owners(), [OwnerRef::Pod, OwnerRef::Ds].into());
+    assert_eq!(core("ownerRefs: null").owners(), core("").owners());
+    assert_eq!(core("ownerRefs: []").owners(), [].into());
     assert_eq!(core("ownerRefs: [node], noOwnerRefs: true").owners(), [].into());
     let error =
         Yaml::parse("f", "core:\n  ownerRefs: [rack]").unwrap().read::<Config>().unwrap_err();

@@ -179,7 +179,7 @@ impl Host {
         let parse = |text: String| {
             text.parse().map_err(|_| Error::malformed(&path, format!("{text:?} is not a number")))
         };
-        self.attribute(&path)?.map(parse).transpose()
+        self.attribute(&path)?.filter(|text| !text.is_empty()).map(parse).transpose()
     }
 
     pub(crate) fn text(&self, path: impl AsRef<Path>) -> Result<Option<String>> {

@@ -148,6 +148,7 @@ fn one_file_more_or_less_gives_this_feature() {
         (format!("{CPU}/intel_pstate/status = off"), "cpu.pstate", ""),
         (format!("{CPU}/cpuidle/current_driver = acpi_idle"), "cpu.cstate", ""),
         (format!("{CPU}/cpu1/cpufreq/base_frequency = 2000999"), "cpu.sst", ""),
+        (format!("{CPU}/cpu0/cpufreq/base_frequency ="), "cpu.sst", "bf.enabled=true"),
         (
             "sys/bus/usb/devices/1-1/bDeviceClass = ef\nsys/bus/usb/devices/1-1/serial =".into(),
             "usb.device",
