@@ -67,7 +67,7 @@ fn lints() {
 #[test]
 fn the_api_server_accepts_every_object() {
     let objects = render(everything()).0;
-    assert!(objects.len() > 30);
+    assert!(objects.iter().any(|object| object["kind"] == "CustomResourceDefinition"));
     let cluster = Cluster::take();
     for object in objects {
         cluster
