@@ -13,6 +13,7 @@ const KINDS: &[(&str, &str)] = &[
     (NFD, "nodefeatures"),
     (NFD, "nodefeaturerules"),
     (NFD, "nodefeaturegroups"),
+    ("/apis/topology.node.k8s.io/v1alpha2", "noderesourcetopologies"),
     ("/apis/coordination.k8s.io/v1", "leases"),
     ("/apis/rbac.authorization.k8s.io/v1", "rolebindings"),
     ("/apis/rbac.authorization.k8s.io/v1", "roles"),

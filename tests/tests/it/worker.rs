@@ -200,6 +200,7 @@ fn what_cannot_be_read_after_a_restart_keeps_its_published_answer() {
 #[test]
 fn pod_interfaces_cause_no_write_but_ride_along() {
     let machine = Machine::new(EVENTS_ONLY);
+    machine.root.write("sys/class/net/lo/operstate", "unknown\n");
     let worker = machine.worker().start();
     machine.root.write("sys/class/net/veth1/operstate", "up\n");
 
@@ -222,7 +223,10 @@ fn owners_follow_the_config_and_a_rebuilt_node() {
         "metadata": {"generateName": "worker-", "ownerReferences": [set]},
         "spec": {"containers": [{"name": "worker", "image": "nfd"}]},
     });
-    let pod = cluster.create(&format!("/api/v1/namespaces/{NAMESPACE}/pods"), pod);
+    let namespace = format!("/api/v1/namespaces/{NAMESPACE}");
+    cluster
+        .create(&format!("{namespace}/serviceaccounts"), json!({"metadata": {"name": "default"}}));
+    let pod = cluster.create(&format!("{namespace}/pods"), pod);
     let worker = machine.worker().user(&cluster.user(Role::NodeOwnedWorker));
     let _worker =
         worker.env("POD_NAME", text(&pod["metadata"]["name"])).env("POD_UID", "p-1").start();

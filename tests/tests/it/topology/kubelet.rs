@@ -98,6 +98,7 @@ async fn answer(
 }
 
 /// Serves `/configz` to the bearer of `token`, under a self-signed certificate. Returns its URL.
+#[allow(deprecated, reason = "ring lacks post-quantum keys, which loopback does not need")]
 pub fn configz(token: &'static str, config: serde_json::Value) -> String {
     let identity = rcgen::generate_simple_self_signed(["kubelet".into()]).unwrap();
     let tls = rustls::ServerConfig::builder_with_provider(
