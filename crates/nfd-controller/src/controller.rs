@@ -280,17 +280,20 @@ impl Loop {
     fn step(&mut self, now: Instant) -> bool {
         let is_leading = self.gate.is_leading();
         self.fleet.set_leading(is_leading);
-        let was_leading = self.fleet.metrics.leader.set(is_leading.into()) == 1;
+        self.fleet.metrics.leader.set(is_leading.into());
+        let was_active = self.fleet.is_active();
+        self.fleet.advance(now);
         let is_resync = now >= self.resync_at;
         if is_resync {
             self.plan_resync();
         }
-        if !self.fleet.watches_nodes() && (is_resync || is_leading && !was_leading) {
+        // Nodes may have joined during a slow first list, an outage or a time as standby.
+        let resumes = self.fleet.is_active() && !was_active;
+        if !self.fleet.watches_nodes() && (is_resync || resumes) {
             self.relist_nodes.notify_one();
         } else if is_resync {
             self.fleet.check_all();
         }
-        self.fleet.advance(now);
         while self.jobs.len() < self.config.nfd_api_parallelism.get() {
             let Some(job) = self.fleet.next_job(now) else { break };
             self.start_job(job);

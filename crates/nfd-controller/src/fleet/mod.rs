@@ -147,6 +147,10 @@ impl Fleet {
         self.streams.are_in_sync()
     }
 
+    pub(crate) fn is_active(&self) -> bool {
+        self.active
+    }
+
     pub(crate) fn watches_nodes(&self) -> bool {
         self.streams.watches_nodes
     }
