@@ -4,5 +4,6 @@
 mod chart;
 mod harness;
 mod inspect;
+mod master;
 mod topology;
 mod worker;
