@@ -14,8 +14,8 @@ pub enum Error {
     Config(#[from] nfd_yaml::Error),
     #[error("standard input can be read only once; give a file for the rest")]
     StdinTwice,
-    #[error("found no {wanted} that could be read in {paths}")]
-    NothingFound { wanted: &'static str, paths: String },
+    #[error("found no {wanted} in {paths}: {cause}")]
+    NothingFound { wanted: &'static str, paths: String, cause: String },
     #[error("some of the rules cannot be read, so a preview would be incomplete")]
     RulesLeftOut,
     #[error("the files say nothing of node {node:?}, only of {known}")]

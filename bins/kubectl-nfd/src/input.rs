@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use nfd_lint::{NodeFiles, NodeReports, RuleFiles, Rules};
+use nfd_lint::{Finding, NodeFiles, NodeReports, RuleFiles, Rules};
 use nfd_yaml::{MAX_BYTES, MAX_DUMP_BYTES, Yaml};
 
 use crate::{Error, findings};
@@ -20,12 +20,12 @@ pub struct RuleArgs {
 }
 
 impl RuleArgs {
-    /// Reads the rules, and prints what is wrong with the files. It fails if no object is left.
+    /// Reads the rules, and prints what is wrong with the files. It fails if they hold no object.
     pub fn load(&self) -> Result<Rules, Error> {
         let rules = rule_files(&self.rule_paths)?.read();
         nfd_terminal::eprint(&findings::render(&rules.findings));
-        if rules.sets.is_empty() {
-            return Err(nothing_found("NodeFeatureRule", &self.rule_paths));
+        if rules.sets.is_empty() && rules.findings.iter().all(|one| one.object.is_none()) {
+            return Err(nothing_found("NodeFeatureRule", &self.rule_paths, &rules.findings));
         }
         Ok(rules)
     }
@@ -46,7 +46,7 @@ pub fn nodes(paths: &[PathBuf]) -> Result<(Vec<NodeReports>, bool), Error> {
     let (nodes, found) = files.finish();
     nfd_terminal::eprint(&findings::render(&found));
     if nodes.is_empty() {
-        return Err(nothing_found("NodeFeature or output of `nfd export features`", paths));
+        return Err(nothing_found("NodeFeature or output of `nfd export features`", paths, &found));
     }
     Ok((nodes, findings::errors(&found).next().is_some()))
 }
@@ -63,11 +63,11 @@ fn is_stdin(path: &Path) -> bool {
 }
 
 /// The error for files that hold nothing of use.
-pub fn nothing_found(wanted: &'static str, paths: &[PathBuf]) -> Error {
-    Error::NothingFound {
-        wanted,
-        paths: paths.iter().map(|path| name(path)).collect::<Vec<_>>().join(", "),
-    }
+pub fn nothing_found(wanted: &'static str, paths: &[PathBuf], found: &[Finding]) -> Error {
+    let paths = paths.iter().map(|path| name(path)).collect::<Vec<_>>().join(", ");
+    let cause = (findings::errors(found).next())
+        .map_or("the input is empty, or holds only other kinds of object", |error| &error.message);
+    Error::NothingFound { wanted, paths, cause: cause.to_owned() }
 }
 
 fn name(path: &Path) -> String {

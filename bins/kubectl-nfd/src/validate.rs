@@ -41,7 +41,7 @@ pub fn run(args: &Args, format: Format) -> Result<Outcome, Error> {
     let paths = [&args.paths[..], &args.more_paths].concat();
     let lint = input::rule_files(&paths)?.lint(&config(args)?);
     if lint.objects == 0 && lint.findings.is_empty() {
-        return Err(input::nothing_found("NodeFeatureRule or NodeFeatureGroup", &paths));
+        return Err(input::nothing_found("NodeFeatureRule or NodeFeatureGroup", &paths, &[]));
     }
     let errors = findings::errors(&lint.findings).count();
     let warnings = lint.findings.len() - errors;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::finding::warning;
-use crate::objects::{Place, objects, text};
+use crate::objects::{Place, may_be_ours, objects, text};
 use crate::{Check, Finding, Severity};
 
 /// All that is said about one node.
@@ -105,7 +105,7 @@ impl NodeFiles {
                 reports.push(report);
                 return Ok(());
             }
-            None if spec.has("features") || spec.has("labels") => {}
+            _ if may_be_ours(object) && (spec.has("features") || spec.has("labels")) => {}
             _ => return Ok(()),
         }
 

@@ -22,6 +22,11 @@ pub(crate) fn objects(yaml: &Yaml) -> Vec<Node<'_>> {
     found
 }
 
+/// Whether an object without a known `kind` may be judged by its spec. An Ingress has `rules` too.
+pub(crate) fn may_be_ours(object: Node<'_>) -> bool {
+    text(object, "apiVersion").map_or(text(object, "kind").is_none(), |api| api.starts_with("nfd."))
+}
+
 /// The scalar under a key, unless it is empty.
 pub(crate) fn text<'a>(node: Node<'a>, key: &str) -> Option<&'a str> {
     node.get(key)?.as_str().filter(|text| !text.is_empty())

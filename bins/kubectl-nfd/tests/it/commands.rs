@@ -24,6 +24,7 @@ fn desk() -> Desk {
             "zone.yaml",
             &object("zone", "- {name: r, labels: {topology.kubernetes.io/zone: a}}"),
         )
+        .write("hollow.yaml", &object("hollow", ""))
         .write("master.conf", "extraLabelNs: [topology.kubernetes.io]")
         .write("garbled.yaml", "a: [");
     desk
@@ -41,7 +42,7 @@ fn exit_codes() {
         ("validate zone.yaml", 1, "reserved"),
         ("validate zone.yaml --master-config master.conf", 0, "0 errors"),
         ("validate zone.yaml --master-config garbled.yaml", 2, "garbled.yaml:1"),
-        ("validate node.yaml", 2, "found no NodeFeatureRule"),
+        ("validate node.yaml", 2, "holds only other kinds"),
         ("validate absent.yaml", 2, "absent.yaml: cannot be read"),
         ("validate", 2, "--nodefeaturerule-file"),
         ("dryrun --nodefeaturerule-file good.yaml --nodefeature-file node.yaml", 0, "1 of 1 rule"),
@@ -50,8 +51,9 @@ fn exit_codes() {
         ("dryrun -f zone.yaml -n node.yaml", 1, "REJECTED"),
         ("dryrun -f good.yaml garbled.yaml -n node.yaml", 1, "garbled.yaml:1"),
         ("dryrun -f good.yaml -n node.yaml garbled.yaml", 1, "garbled.yaml:1"),
-        ("dryrun -f garbled.yaml -n node.yaml", 2, "garbled.yaml:1"),
+        ("dryrun -f garbled.yaml -n node.yaml", 2, "garbled.yaml: invalid YAML"),
         ("dryrun -f good.yaml -n good.yaml", 2, "found no NodeFeature or output"),
+        ("dryrun -f hollow.yaml -n node.yaml -o json", 1, "\"object\": \"hollow\""),
         ("dryrun -f - -n -", 2, "only once"),
         ("completion bash", 0, "--strict"),
     ] {

@@ -10,7 +10,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::Contents;
 use crate::finding::{error, warning};
-use crate::objects::{Place, text};
+use crate::objects::{Place, may_be_ours, text};
 use crate::suggest::nearest;
 use crate::{Check, Finding};
 
@@ -80,10 +80,7 @@ impl ObjectKind {
     /// What an object is meant to be, even if its `kind` is missing or misspelt.
     fn of(object: Node<'_>) -> Option<Self> {
         let spec_has = |key| object.get("spec").is_some_and(|spec| spec.get(key).is_some());
-        let kind = text(object, "kind");
-        // Other kinds have `spec.rules` too, such as an Ingress.
-        let is_ours =
-            text(object, "apiVersion").map_or(kind.is_none(), |api| api.starts_with("nfd."));
+        let (kind, is_ours) = (text(object, "kind"), may_be_ours(object));
         let name = match kind.and_then(|kind| nearest(kind, [RULE, GROUP, "NodeFeature"])) {
             Some(name) => name,
             None if is_ours && spec_has("featureGroupRules") => GROUP,

@@ -17,9 +17,9 @@ const MAX_TRIALS: usize = 8;
 pub(super) fn check((rule, place): &Written<'_>, found: &mut Findings) {
     let branches = rule.match_any.iter().map(|branch| &branch.match_features);
     let runs = branches.chain([&rule.match_features].into_iter().filter(|terms| !terms.is_empty()));
-    for field in ["labelsTemplate", "varsTemplate"] {
-        let source =
-            if field == "labelsTemplate" { &rule.labels_template } else { &rule.vars_template };
+    for (field, source) in
+        [("labelsTemplate", &rule.labels_template), ("varsTemplate", &rule.vars_template)]
+    {
         if source.is_empty() {
             continue;
         }

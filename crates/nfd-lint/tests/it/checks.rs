@@ -67,10 +67,8 @@ fn expressions() {
         vendor.gpu a: {op: Exists} => W unknown-feature «vendor.gpu» check that a NodeFeature
     "#;
     for (short, expected) in cases(table) {
-        let matchers = [format!("[{}]", term(short))].map(|terms| {
-            [format!("matchFeatures: {terms}"), format!("matchAny: [{{matchFeatures: {terms}}}]")]
-        });
-        for matcher in matchers.as_flattened() {
+        let all = format!("matchFeatures: [{}]", term(short));
+        for matcher in [format!("matchAny: [{{{all}}}]"), all] {
             assert_finds(&object("o", &format!("[{{name: r, {matcher}}}]")), expected);
         }
     }

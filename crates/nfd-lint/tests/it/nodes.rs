@@ -14,9 +14,14 @@ fn node_features_are_grouped_by_node() {
     let (own, vendor) = (node_feature("nfd", "n1", "n1"), node_feature("gpu", "extra", "n1"));
     let (other, stray) = (node_feature("nfd", "n2", "n2"), node_feature("nfd", "stray", ""));
     let export = "flags: {a.b: {elements: {c: {}}}}";
-    let cases: [(String, &[&str], usize); 7] = [
+    let cases: [(String, &[&str], usize); 8] = [
         (format!("kind: List\nitems: [{vendor}, {other}, {own}]"), &["n1 nfd 2", "n2 nfd 1"], 0),
         (format!("{own}\n---\nkind: Node\n---\n{stray}"), &["n1 nfd 1"], 1),
+        (
+            own.replace("NodeFeature", "Features, apiVersion: nfd.k8s-sigs.io/v1alpha1"),
+            &["n1 nfd 1"],
+            0,
+        ),
         (stray, &["stray nfd 1"], 0),
         (format!("{own}\n---\nkind: NodeFeature\nspec: {{features: []}}"), &["n1 nfd 1"], 1),
         (export.into(), &["f  1"], 0),
