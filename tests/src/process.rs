@@ -10,7 +10,7 @@ use std::sync::{LazyLock, Mutex, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{SigHandler, Signal, kill, signal};
 use nix::unistd::Pid;
 
 use crate::scratch::unique;
@@ -155,9 +155,13 @@ fn spawn_tethered(mut command: Command) -> Result<io::Result<Child>> {
     });
 
     #[allow(unsafe_code)]
-    // SAFETY: the hook makes one system call, and neither allocates nor takes a lock.
+    // SAFETY: the hook makes only system calls, and neither allocates nor takes a lock.
     unsafe {
-        command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?));
+        command.pre_exec(|| {
+            // A shell that runs us in the background has us ignore it, and children inherit that.
+            signal(Signal::SIGINT, SigHandler::SigDfl)?;
+            Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)
+        });
     }
     let (reply, child) = mpsc::channel();
     FORKER.send((command, reply)).ok().context("the forking thread has ended")?;

@@ -10,7 +10,6 @@ use super::clients::{Clients, NAMESPACE};
 
 const RELEASE: &str = "e2e";
 const CRDS: [&str; 3] = ["nodefeatures", "nodefeaturerules", "nodefeaturegroups"];
-const KERNEL: &str = "feature.node.kubernetes.io/kernel-version.major";
 /// The name of the rule's label, annotation, resource and taint alike.
 const MARK: &str = "feature.node.kubernetes.io/e2e";
 
@@ -77,11 +76,9 @@ impl Suite<'_> {
         let workers = self.cluster.list("pods", "role=worker")?;
         let nodes: Vec<_> = workers.iter().map(|pod| text(&pod["spec"]["nodeName"])).collect();
         for node in &nodes {
-            until(&format!("{node} has its kernel's and its system's labels"), || {
-                let labels = &self.node(node)["metadata"]["labels"];
-                labels[KERNEL].is_string()
-                    && labels[format!("{PREFIX}system-os_release.ID")].is_string()
-            });
+            for name in ["kernel-version.major", "system-os_release.ID"] {
+                until(&format!("{node} has {name}"), || self.label(node, name).is_string());
+            }
         }
         Ok(nodes.last().context("no worker runs")?.to_string())
     }
@@ -141,7 +138,7 @@ impl Suite<'_> {
             }))?;
         }
         for pod in ["by-label", "by-resource"] {
-            until_eq(|| self.cluster.get("pod", pod)["spec"]["nodeName"].take(), node);
+            until_eq(|| self.cluster.get("pod", pod)["spec"]["nodeName"].clone(), node);
         }
         until("the scheduler blames the taint", || {
             text(&self.cluster.get("pod", "kept-off")["status"]["conditions"][0]["message"])
@@ -156,18 +153,16 @@ impl Suite<'_> {
         let custom = json!([{"name": "upgraded", "labels": {"upgraded": "true"}}]);
         let worker = json!({"ownerRefs": ["pod"], "config": {"sources": {"custom": custom}}});
         self.helm("upgrade", json!({"master": {"resyncPeriod": "2h"}, "worker": worker}))?;
-        until("every worker's new config has given its label", || {
-            let count = |kind, selector: &str| {
-                self.cluster.list(kind, selector).map(|found| found.len()).ok()
-            };
-            count("nodes", &format!("{PREFIX}upgraded")) == count("pods", "role=worker")
-        });
+        for pod in self.cluster.list("pods", "role=worker")? {
+            let node = text(&pod["spec"]["nodeName"]);
+            until_eq(|| self.label(node, "upgraded"), "true");
+        }
         Ok(())
     }
 
     fn restart(&self, node: &str) -> Result<()> {
         let owner = || {
-            self.cluster.get("nodefeature", node)["metadata"]["ownerReferences"][0]["name"].take()
+            self.cluster.get("nodefeature", node)["metadata"]["ownerReferences"][0]["name"].clone()
         };
         let old = owner();
         self.cluster.kubectl(&[
@@ -187,9 +182,7 @@ impl Suite<'_> {
             "--type=merge",
             r#"--patch={"spec":{"labels":{"restarted":"true"}}}"#,
         ])?;
-        until("the master has caught up", || {
-            self.node(node)["metadata"]["labels"][format!("{PREFIX}restarted")] == "true"
-        });
+        until_eq(|| self.label(node, "restarted"), "true");
         Ok(())
     }
 
@@ -206,7 +199,7 @@ impl Suite<'_> {
         };
         let first = until_some("the watch has started", || versions().into_iter().next());
         action()?;
-        let last = self.node(node)["metadata"]["resourceVersion"].take();
+        let last = self.node(node)["metadata"]["resourceVersion"].clone();
         until("the watch has caught up", || {
             versions().iter().any(|node| node["metadata"]["resourceVersion"] == last)
         });
@@ -252,6 +245,10 @@ impl Suite<'_> {
         names
             .retain(|name| name.starts_with(PREFIX) || name.starts_with("nfd.node.kubernetes.io/"));
         Ok(names)
+    }
+
+    fn label(&self, node: &str, name: &str) -> Value {
+        self.node(node)["metadata"]["labels"][format!("{PREFIX}{name}")].clone()
     }
 
     fn node(&self, name: &str) -> Value {
