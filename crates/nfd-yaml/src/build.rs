@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
-use granit_parser::{Event, Parser, ScalarStyle, StructureStyle, Tag};
+use granit_parser::{Event, Parser, ScalarStyle, ScanError, StructureStyle, Tag};
 
 use crate::tree::{Id, NOTHING, Stored, Tree};
 use crate::{ErrorKind, Kind, MAX_ALIAS_BYTES, MAX_DEPTH, scalar};
@@ -50,23 +50,42 @@ pub(crate) fn tree(text: &str) -> Result<Tree, Failure> {
     let mut builder = Builder::default();
     builder.store(Kind::Null, &(0..0), "");
     for next in Parser::new_from_str_with_options(text, options) {
-        let (event, span) = next.map_err(|error| {
-            let at = text.floor_char_boundary(error.marker().byte_offset().unwrap_or(text.len()));
-            let kind = match error.kind() {
-                granit_parser::ErrorKind::RecursionLimitExceeded => ErrorKind::TooDeep,
-                _ => syntax(format!(
-                    "invalid YAML at column {}: {}{}",
-                    error.marker().col() + 1,
-                    error.info(),
-                    hint(text, at)
-                )),
-            };
-            (at..at, kind)
-        })?;
+        let (event, span) = next.map_err(|error| explain(text, &error))?;
         let span = span.byte_range().unwrap_or_default();
         builder.take(event, &span).map_err(|kind| (span, kind))?;
     }
     Ok(builder.tree)
+}
+
+fn explain(text: &str, error: &ScanError) -> Failure {
+    use granit_parser::ErrorKind::{
+        RecursionLimitExceeded, TabInBlockIndentation, TabInIndentation, TabInPlainScalar,
+    };
+
+    let mut at = text.floor_char_boundary(error.marker().byte_offset().unwrap_or(text.len()));
+    if *error.kind() == TabInPlainScalar {
+        // The parser points at the value before the tab.
+        at += text[at..]
+            .split_inclusive('\n')
+            .take_while(|line| !is_indented_by_tab(line))
+            .map(str::len)
+            .sum::<usize>();
+    }
+    let kind = match error.kind() {
+        RecursionLimitExceeded => ErrorKind::TooDeep,
+        TabInPlainScalar | TabInBlockIndentation | TabInIndentation => {
+            syntax("invalid YAML: indent with spaces, not tabs")
+        }
+        _ => {
+            let column = error.marker().col() + 1;
+            syntax(format!("invalid YAML at column {column}: {}{}", error.info(), hint(text, at)))
+        }
+    };
+    (at..at, kind)
+}
+
+fn is_indented_by_tab(line: &str) -> bool {
+    line.trim_start_matches(' ').starts_with('\t') && !line.trim().is_empty()
 }
 
 /// Names what the parser trips over only later, or what cannot be seen.

@@ -55,7 +55,9 @@ fn refusals_name_the_line_and_cause() {
         bomb += &format!("a{level}: &a{level} [{}]\n", below.repeat(9));
         tower += &format!("a{level}: &a{level} [{below}]\n");
     }
-    let cases: [(Vec<u8>, &str); 14] = [
+    let cases: [(Vec<u8>, &str); 16] = [
+        ("a:\n  b: 1\n\t\n\tc: d".into(), "f:4: invalid YAML: indent with spaces"),
+        ("a:\n\tb: 1".into(), "f:2: invalid YAML: indent with spaces"),
         (b"a: 1\nb: caf\xe9".into(), "f:2: expected text in UTF-8"),
         (b"a\0:\0".into(), "f:1: expected text in UTF-8"),
         (b"\xff\xfea\0\n\0:".into(), "f:2: expected text in UTF-8"),
