@@ -1,4 +1,4 @@
-//! The master's control loop.
+//! The control loops of the master and, in [`gc`], of the garbage collector.
 //!
 //! [`Fleet`] holds what is known and decides what to send, without any I/O. [`Controller`] feeds it
 //! from watches and sends its requests.
@@ -27,6 +27,7 @@ mod events;
 mod feeds;
 mod flags;
 mod fleet;
+pub mod gc;
 mod metrics;
 mod prune;
 mod reports;

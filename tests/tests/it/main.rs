@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod chart;
+mod gc;
 mod harness;
 mod inspect;
 mod master;

@@ -1,0 +1,228 @@
+//! One pass: find objects whose node seems gone, make sure of it, and delete them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use nfd_api::{
+    ApiPath, Client, Error, Meta, MetaDecoder, NODE_FEATURES, NODE_TOPOLOGIES, NODES, Outage,
+};
+use nfd_policy::names::{NODE_NAME, node_label_value};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::registry::Registry;
+
+/// Time for a Node that is being registered, or registered again, to appear.
+const GRACE: Duration = Duration::from_secs(3);
+/// Keeps a label selector, and so the URL, under 4 KiB.
+const NODES_PER_SELECTOR: usize = 50;
+
+/// Whose objects a pass looks at.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Scope {
+    All,
+    Nodes(BTreeSet<String>),
+}
+
+impl Scope {
+    pub(super) fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Nodes(mut nodes), Self::Nodes(more)) => {
+                nodes.extend(more);
+                Self::Nodes(nodes)
+            }
+            _ => Self::All,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Features,
+    Topology,
+}
+
+impl Kind {
+    const ALL: [Self; 2] = [Self::Features, Self::Topology];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Features => "NodeFeature",
+            Self::Topology => "NodeResourceTopology",
+        }
+    }
+
+    /// The lists that hold all objects of this kind in the scope, and perhaps others.
+    fn lists(self, scope: &Scope) -> Vec<ApiPath> {
+        match (self, scope) {
+            (Self::Topology, _) => vec![NODE_TOPOLOGIES],
+            (Self::Features, Scope::All) => vec![NODE_FEATURES],
+            (Self::Features, Scope::Nodes(nodes)) => {
+                let values: Vec<_> = nodes.iter().map(|node| node_label_value(node)).collect();
+                let selector = |values: &[_]| format!("{NODE_NAME} in ({})", values.join(","));
+                let chunks = values.chunks(NODES_PER_SELECTOR);
+                chunks.map(|values| NODE_FEATURES.with("labelSelector", selector(values))).collect()
+            }
+        }
+    }
+
+    /// The object's node, and its path. A NodeFeature that names no node is not ours to judge.
+    fn locate(self, object: &Meta) -> Option<(&str, ApiPath)> {
+        Some(match self {
+            Self::Features => {
+                (object.node_name()?, NODE_FEATURES.within(&object.namespace).named(&object.name))
+            }
+            Self::Topology => (&object.name, NODE_TOPOLOGIES.named(&object.name)),
+        })
+    }
+}
+
+/// An object as it was when its node seemed gone.
+struct Suspect {
+    kind: Kind,
+    path: ApiPath,
+    uid: String,
+    version: String,
+}
+
+type ByKind = Family<[(&'static str, &'static str); 1], Counter>;
+
+pub(super) struct Sweeper {
+    client: Client,
+    list_size: u32,
+    deleted: ByKind,
+    failed: ByKind,
+    outage: Outage,
+}
+
+impl Sweeper {
+    pub(super) fn new(client: Client, list_size: u32, registry: &mut Registry) -> Self {
+        let mut counter = |name, help| {
+            let family = ByKind::default();
+            for kind in Kind::ALL {
+                family.get_or_create_owned(&[("kind", kind.name())]);
+            }
+            registry.register(name, help, family.clone());
+            family
+        };
+        Self {
+            client,
+            list_size,
+            deleted: counter(
+                "nfd_gc_objects_deleted",
+                "Objects deleted because their node is gone",
+            ),
+            failed: counter("nfd_gc_object_delete_failures", "Deletions that failed"),
+            outage: Outage::default(),
+        }
+    }
+
+    /// Whether the pass is done, or else should soon be repeated.
+    pub(super) async fn sweep(&mut self, scope: &Scope) -> bool {
+        let mut errors = Vec::new();
+        let suspects = self.suspects(scope, &mut errors).await;
+        if !suspects.is_empty() {
+            tokio::time::sleep(GRACE).await;
+        }
+        for (node, objects) in suspects {
+            match self.exists(&node).await {
+                Ok(true) => {
+                    tracing::debug!(node, "keeping the objects of a node that has appeared")
+                }
+                Ok(false) => {
+                    for object in objects {
+                        errors.extend(self.delete(&node, object).await.err());
+                    }
+                }
+                Err(error) => errors.push(error),
+            }
+        }
+        errors
+            .iter()
+            .filter(|error| !error.is_conflict())
+            .for_each(|error| self.outage.failed(error));
+        if errors.is_empty() && *scope == Scope::All {
+            self.outage.ended("collecting works again");
+        }
+        // A missing permission waits for the next round, since full lists are costly.
+        errors.iter().all(Error::is_forbidden)
+    }
+
+    async fn suspects(
+        &self,
+        scope: &Scope,
+        errors: &mut Vec<Error>,
+    ) -> BTreeMap<String, Vec<Suspect>> {
+        let mut suspects = BTreeMap::<_, Vec<_>>::new();
+        let mut present = BTreeSet::new();
+        if *scope == Scope::All
+            && let Err(error) = self.list(&NODES, |node| present.extend([node.name])).await
+        {
+            errors.push(error);
+            return suspects;
+        }
+        let seems_gone = |node: &str| match scope {
+            Scope::All => !present.contains(node),
+            Scope::Nodes(gone) => gone.contains(node),
+        };
+        for kind in Kind::ALL {
+            for list in kind.lists(scope) {
+                let examine = |object: Meta| {
+                    if let Some((node, path)) =
+                        kind.locate(&object).filter(|(node, _)| seems_gone(node))
+                    {
+                        let objects = suspects.entry(node.to_owned()).or_default();
+                        objects.push(Suspect {
+                            kind,
+                            path,
+                            uid: object.uid,
+                            version: object.resource_version,
+                        });
+                    }
+                };
+                // A kind whose CRD is not installed has no objects.
+                errors.extend(
+                    self.list(&list, examine).await.err().filter(|error| !error.is_not_found()),
+                );
+            }
+        }
+        suspects
+    }
+
+    async fn list(&self, collection: &ApiPath, each: impl FnMut(Meta)) -> Result<(), Error> {
+        let pages = collection.with("limit", self.list_size);
+        self.client.list_each(&pages, &mut MetaDecoder(|meta| meta), each).await.map(drop)
+    }
+
+    /// Asks with a list, since the collector may not `get` a Node.
+    async fn exists(&self, node: &str) -> Result<bool, Error> {
+        // No Node's name has these, and a selector would not take them as a name.
+        if node.contains(['/', '%', ',', '=', '\\']) {
+            return Ok(false);
+        }
+        let mut found = false;
+        self.list(&NODES.with("fieldSelector", format!("metadata.name={node}")), |_| found = true)
+            .await?;
+        Ok(found)
+    }
+
+    /// Leaves an object that has changed since it was listed: it may be about another node now.
+    async fn delete(
+        &self,
+        node: &str,
+        Suspect { kind, path, uid, version }: Suspect,
+    ) -> Result<(), Error> {
+        let labels = [("kind", kind.name())];
+        match self.client.delete(&path, Some(&uid), Some(&version)).await {
+            Ok(()) => {
+                tracing::info!(node, "deleted {path}, since its node is gone");
+                self.deleted.get_or_create(&labels).inc();
+                Ok(())
+            }
+            Err(error) if error.is_not_found() => Ok(()),
+            Err(error) => {
+                self.failed.get_or_create(&labels).inc_by(u64::from(!error.is_conflict()));
+                Err(error)
+            }
+        }
+    }
+}
