@@ -1,5 +1,7 @@
 //! The master: flags and wiring.
 
+mod grpc;
+
 use std::process::ExitCode;
 
 use nfd_api::Client;
@@ -18,8 +20,13 @@ struct Flags {
     /// Write only while holding the Lease, so that several replicas can run.
     #[arg(long)]
     enable_leader_election: bool,
+    /// Follow the custom resources. With false no rule applies, and gRPC needs no CRDs.
+    #[arg(long, default_value_t = true, alias = "featurerules-controller")]
+    crd_controller: bool,
     #[command(flatten)]
     config: ConfigFlags,
+    #[command(flatten)]
+    grpc: grpc::ServerFlags,
     #[command(flatten)]
     common: CommonFlags,
 }
@@ -31,6 +38,7 @@ fn main() -> ExitCode {
 
 async fn serve(flags: &Flags, mut daemon: Daemon) -> Result<(), Failure> {
     let gates = flags.common.gates();
+    let labeler = flags.grpc.labeler(&flags.common)?;
     let client = Client::connect(flags.common.kubeconfig(), None).await?;
     let namespace =
         nfd_daemon::namespace().unwrap_or_else(|_| client.default_namespace().to_owned());
@@ -48,13 +56,22 @@ async fn serve(flags: &Flags, mut daemon: Daemon) -> Result<(), Failure> {
     }
 
     let mut settings = Settings::default();
-    settings.groups = gates.node_feature_group_api;
+    settings.serves_grpc = labeler.is_some();
+    settings.node_features = !flags.grpc.shared.is_grpc_only(&flags.common)
+        && (flags.crd_controller || !settings.serves_grpc);
+    settings.rules = flags.crd_controller;
+    settings.groups = flags.crd_controller && gates.node_feature_group_api;
     settings.leader_election = flags
         .enable_leader_election
         .then(|| nfd_daemon::node_name().unwrap_or_else(|_| "nfd-master".into()));
     let controller = Controller::new(client, config, settings, daemon.registry());
     let (readiness, shutdown) = (daemon.readiness(), daemon.shutdown());
-    daemon.serve();
+    let serving =
+        labeler.map(|labeler| tokio::spawn(labeler.serve(&daemon, controller.reporter())));
+    daemon.serve_on(flags.grpc.http_port(&flags.common));
     controller.run(readiness, shutdown).await;
+    if let Some(serving) = serving {
+        serving.await?;
+    }
     Ok(())
 }

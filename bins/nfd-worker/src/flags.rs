@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use nfd_agent::{Config, OwnerRef, UnknownOwnerRef};
-use nfd_daemon::{CommonFlags, List};
+use nfd_daemon::{CommonFlags, Failure, GrpcFlags, List};
 
 /// Discovers the features of this node and publishes them for nfd-master.
 #[derive(clap::Parser)]
@@ -23,8 +23,31 @@ pub struct Flags {
     pub oneshot: bool,
     #[command(flatten)]
     pub overrides: Overrides,
+    /// With gRPC alone, the master to call.
+    #[arg(long, value_name = "HOST:PORT", default_value = "localhost:8080")]
+    server: String,
+    /// The name to expect in the master's certificate, if not the host of -server.
+    #[arg(long, value_name = "NAME", default_value = "")]
+    server_name_override: String,
+    #[command(flatten)]
+    pub grpc: GrpcFlags,
     #[command(flatten)]
     pub common: CommonFlags,
+}
+
+impl Flags {
+    /// The client for the master, if features go over gRPC.
+    pub fn grpc_client(&self) -> Result<Option<nfd_grpc::Client>, Failure> {
+        let files = self.grpc.tls_files()?;
+        if !self.grpc.is_grpc_only(&self.common) {
+            return Ok(None);
+        }
+        let name = Some(self.server_name_override.as_str()).filter(|name| !name.is_empty());
+        Ok(Some(match files {
+            Some(files) => nfd_grpc::Client::with_tls(&self.server, files.into(), name)?,
+            None => nfd_grpc::Client::plaintext(&self.server)?,
+        }))
+    }
 }
 
 // The flags that beat the config key of the same name.

@@ -4,7 +4,7 @@ mod flags;
 
 use std::process::ExitCode;
 
-use nfd_agent::{Identity, NodeFeaturePublisher, Worker};
+use nfd_agent::{GrpcPublisher, Identity, NodeFeaturePublisher, Publisher, Worker};
 use nfd_daemon::{Daemon, Failure};
 use nfd_sources::{CONFIG_FILE, Host};
 
@@ -24,6 +24,12 @@ async fn work(flags: &Flags, mut daemon: Daemon) -> Result<(), Failure> {
     })?;
 
     let node = nfd_daemon::node_name()?;
+    if let Some(client) = flags.grpc_client()? {
+        let publisher = GrpcPublisher::new(client, &node);
+        return run(Worker::new(host, &node, config, publisher, daemon.registry()), flags, daemon)
+            .await;
+    }
+
     let publishes = !config.borrow().core.no_publish;
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let identity = Identity {
@@ -39,14 +45,16 @@ async fn work(flags: &Flags, mut daemon: Daemon) -> Result<(), Failure> {
     if publishes {
         publisher.connect().await?;
     }
+    run(Worker::new(host, &node, config, publisher, daemon.registry()), flags, daemon).await
+}
 
-    let worker = Worker::new(host, &node, config, publisher, daemon.registry());
+async fn run(worker: Worker<impl Publisher>, flags: &Flags, daemon: Daemon) -> Result<(), Failure> {
     let (shutdown, readiness) = (daemon.shutdown(), daemon.readiness());
     if flags.oneshot {
         let outcome = shutdown.run_until_cancelled(worker.run_once()).await;
         return Ok(outcome.ok_or("stopped before anything was published")??);
     }
-    daemon.serve();
+    daemon.serve_on(flags.grpc.http_port(&flags.common, false));
     shutdown.run_until_cancelled(worker.run(readiness)).await;
     Ok(())
 }

@@ -37,5 +37,5 @@ mod worker;
 pub use config::{Config, CoreConfig, OwnerRef, SourcesConfig, UnknownOwnerRef};
 pub use custom::CustomRule;
 pub use discovery::{Discovery, Found};
-pub use publish::{Identity, NodeFeaturePublisher, PublishError, Publisher};
+pub use publish::{GrpcPublisher, Identity, NodeFeaturePublisher, PublishError, Publisher};
 pub use worker::Worker;

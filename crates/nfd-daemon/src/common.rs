@@ -33,9 +33,9 @@ pub struct CommonFlags {
     /// The kubeconfig file, for use outside a cluster.
     #[arg(long, value_name = "FILE", default_value = "")]
     kubeconfig: String,
-    /// The port of /healthz, /readyz and /metrics.
-    #[arg(long, default_value_t = 8080)]
-    pub port: u16,
+    /// The port of /healthz, /readyz and /metrics (default 8080).
+    #[arg(long)]
+    pub(crate) port: Option<u16>,
     /// Listen on this address only, instead of on all IPv4 and IPv6 ones.
     #[arg(long, value_name = "IP")]
     pub(crate) bind_address: Option<IpAddr>,
@@ -54,6 +54,11 @@ impl CommonFlags {
     /// The kubeconfig file, if one was named.
     pub fn kubeconfig(&self) -> Option<&Path> {
         (!self.kubeconfig.is_empty()).then(|| Path::new(&self.kubeconfig))
+    }
+
+    /// The value of `-port`.
+    pub fn port(&self) -> u16 {
+        self.port.unwrap_or(8080)
     }
 
     /// The feature gates, with the last setting of each.

@@ -47,7 +47,7 @@ pub fn run<F: CommandFactory>(
     let mut daemon = Daemon {
         metric_prefix: name.replace('-', "_"),
         bind_address: flags.bind_address,
-        port: flags.port,
+        port: flags.port(),
         logs: Logs::start(flags.log_format, flags.v),
         registry: Registry::default(),
         readiness: watch::Sender::new(false),
@@ -148,11 +148,12 @@ impl Daemon {
     /// Ends the setup, and serves health and metrics on `-port` in the background.
     pub fn serve(self) {
         let port = self.port;
-        self.serve_on(port);
+        self.serve_on(Some(port));
     }
 
-    /// [`serve`](Self::serve) on another port.
-    pub fn serve_on(self, port: u16) {
+    /// [`serve`](Self::serve) on another port, or on none.
+    pub fn serve_on(self, port: Option<u16>) {
+        let Some(port) = port else { return };
         let listener = self.listen(port, "health and metrics");
         let pages = Pages { registry: self.registry, ready: self.readiness.subscribe() };
         tokio::spawn(async move { pages.serve(listener.await).await });

@@ -194,7 +194,7 @@ fn help(command: &Command) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{CommonFlags, Gates};
+    use crate::{CommonFlags, Gates, GrpcFlags};
 
     /// Tests flags.
     #[derive(Debug, Parser)]
@@ -216,6 +216,8 @@ mod tests {
         needy: Option<String>,
         #[command(flatten)]
         common: CommonFlags,
+        #[command(flatten)]
+        grpc: GrpcFlags,
     }
 
     #[test]
@@ -263,9 +265,27 @@ mod tests {
         let line = "-logtostderr -vmodule a=2 -stderrthreshold=INFO -v 3 -kubeconfig= -interval -1s \
                     -feature-gates=DisableAutoPrefix=true,NodeFeatureAPI=false -feature-gates NodeFeatureAPI=true";
         let Flags { common, interval, .. } = flags(line).unwrap();
-        assert_eq!((common.v, common.kubeconfig(), common.port), (Some(3), None, 8080));
+        assert_eq!((common.v, common.kubeconfig(), common.port()), (Some(3), None, 8080));
         assert_eq!(common.gates(), Gates { disable_auto_prefix: true, ..Gates::default() });
         assert_eq!(interval.to_string(), "-1s");
+    }
+
+    #[test]
+    fn the_http_port_of_a_master_and_of_a_worker() {
+        for (line, expected) in [
+            ("-metrics=2", [Some(8080); 2]),
+            ("-enable-nodefeature-api=false", [Some(8081); 2]),
+            ("-enable-nodefeature-api=false -port=1", [Some(8081), Some(1)]),
+            ("-feature-gates=NodeFeatureAPI=false -port=1 -metrics=2", [Some(2); 2]),
+            ("-enable-nodefeature-api=false -metrics=0", [None; 2]),
+        ] {
+            let Flags { common, grpc, .. } = flags(line).unwrap();
+            assert_eq!(
+                [true, false].map(|taken| grpc.http_port(&common, taken)),
+                expected,
+                "{line}"
+            );
+        }
     }
 
     #[test]

@@ -42,6 +42,7 @@ mod daemon;
 mod environment;
 mod file_watch;
 mod flags;
+mod grpc_flags;
 mod http;
 mod logs;
 mod process;
@@ -50,6 +51,7 @@ pub use common::{CommonFlags, Gates};
 pub use daemon::{Daemon, run};
 pub use environment::{MissingVariable, namespace, node_name};
 pub use flags::{List, parse_flags, parse_known_flags};
+pub use grpc_flags::{GrpcFlags, IncompleteTls};
 
 /// Whatever ends a daemon or refuses a config. It is shown as one line.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;

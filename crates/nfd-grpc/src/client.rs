@@ -47,7 +47,9 @@ pub enum CallError {
 impl Client {
     /// A client for the server at `host:port`, without TLS.
     pub fn plaintext(address: &str) -> Result<Self, SetupError> {
-        Ok(Self { address: address.into(), origin: origin("http", address)?, tls: None })
+        let origin = origin("http", address)?;
+        tracing::warn!("gRPC to {address} is without TLS; set -ca-file, -cert-file and -key-file");
+        Ok(Self { address: address.into(), origin, tls: None })
     }
 
     /// A client with mutual TLS. The server's certificate must be for `server_name`, or else for

@@ -24,6 +24,12 @@ pub struct TlsFiles {
     pub key: PathBuf,
 }
 
+impl From<[PathBuf; 3]> for TlsFiles {
+    fn from([ca, cert, key]: [PathBuf; 3]) -> Self {
+        Self { ca, cert, key }
+    }
+}
+
 /// The bytes of the CA, certificate and key files, or why each cannot be read.
 type Contents = [Result<Vec<u8>, String>; 3];
 

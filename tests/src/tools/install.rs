@@ -54,7 +54,8 @@ fn download(tool: &Tool, cache: &Path, destination: &Path) -> Result<()> {
         "powerpc64" => "ppc64le",
         other => other,
     };
-    let url = tool.url.replace("{arch}", arch).replace("{name}", tool.name);
+    let url = tool.url.replace("{machine}", &arch.replace("amd64", "x86_64"));
+    let url = url.replace("{arch}", arch).replace("{name}", tool.name);
     let (folder, file_name) = url.rsplit_once('/').context("the address has no path")?;
     let checksums_url = tool.checksums.replace("{url}", &url).replace("{dir}", folder);
 

@@ -21,6 +21,7 @@ pub struct Tool {
     conda: &'static str,
     /// Its official download: the executable, or a `.tar.gz` that has it somewhere.
     /// `{name}` is the tool's name, and `{arch}` the processor as Go calls it.
+    /// `{machine}` is the same, but `x86_64` for `amd64`.
     url: &'static str,
     /// The SHA-256 checksums published for it. `{url}` is the download, `{dir}` its folder.
     checksums: &'static str,
@@ -61,6 +62,13 @@ pub const KIND: Tool = Tool {
     conda: "kubernetes-kind=0.31.0",
     url: "https://github.com/kubernetes-sigs/kind/releases/download/v0.31.0/kind-linux-{arch}",
     checksums: "{url}.sha256sum",
+};
+/// A gRPC client that shares no code with ours.
+pub const GRPCURL: Tool = Tool {
+    name: "grpcurl",
+    conda: "grpcurl=1.9.3",
+    url: "https://github.com/fullstorydev/grpcurl/releases/download/v1.9.3/grpcurl_1.9.3_linux_{machine}.tar.gz",
+    checksums: "{dir}/grpcurl_1.9.3_checksums.txt",
 };
 
 impl Tool {

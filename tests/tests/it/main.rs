@@ -3,6 +3,7 @@
 
 mod chart;
 mod gc;
+mod grpc;
 mod harness;
 mod inspect;
 mod master;

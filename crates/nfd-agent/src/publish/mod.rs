@@ -1,10 +1,13 @@
 //! Where the worker's findings go.
 
+mod grpc;
 mod node_feature;
 mod owners;
 
 use std::time::Duration;
 
+pub use grpc::GrpcPublisher;
+use nfd_grpc::CallError;
 pub use node_feature::{Identity, NodeFeaturePublisher};
 
 use crate::{CoreConfig, Found};
@@ -32,6 +35,9 @@ pub enum PublishError {
     /// A request failed.
     #[error(transparent)]
     Api(#[from] nfd_api::Error),
+    /// A call to the master failed.
+    #[error(transparent)]
+    Grpc(#[from] CallError),
     /// The API server, or its etcd, takes no object of this size.
     #[error(
         "{cause}; the largest features are {largest}, and core.noPublishFeatures leaves features out"
@@ -48,7 +54,9 @@ impl PublishError {
     /// What kind of failure this is, as an HTTP status.
     pub(crate) fn code(&self) -> Option<u16> {
         match self {
-            Self::Connect(_) => None,
+            Self::Grpc(CallError::Unavailable(_)) => Some(503),
+            Self::Grpc(CallError::Refused(_)) => Some(400),
+            Self::Connect(_) | Self::Grpc(_) => None,
             Self::Api(error) => error.code(),
             Self::TooLarge { .. } => Some(413),
         }
