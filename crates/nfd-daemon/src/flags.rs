@@ -227,7 +227,7 @@ mod tests {
             parse_known_flags(&line.split(' ').map(String::from).collect::<Vec<_>>()).unwrap();
 
         assert!(flags.oneshot);
-        assert_eq!((flags.sources, flags.common.port), ("a,b".parse().ok(), 9));
+        assert_eq!((flags.sources, flags.common.port()), ("a,b".parse().ok(), 9));
     }
 
     fn flags(line: &str) -> Result<Flags, Stop> {
