@@ -19,6 +19,7 @@ const KINDS: &[(&str, &str)] = &[
     ("/apis/rbac.authorization.k8s.io/v1", "roles"),
     ("/api/v1", "serviceaccounts"),
     ("/apis/apps/v1", "daemonsets"),
+    ("/apis/apps/v1", "deployments"),
     ("/api/v1", "pods"),
     ("/api/v1", "nodes"),
     ("/api/v1", "configmaps"),

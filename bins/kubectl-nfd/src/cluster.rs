@@ -10,7 +10,7 @@ use nfd_terminal::escape;
 
 use crate::Error;
 
-/// The flags that choose a cluster and a master in it.
+/// The flags that choose a cluster.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterArgs {
@@ -20,14 +20,13 @@ pub struct ClusterArgs {
     /// The kubeconfig's context to use
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
-    #[command(flatten)]
-    pub master: MasterChoice,
 }
 
 impl ClusterArgs {
     /// Reads a fleet, with progress on a terminal, and prints what could not be read.
     pub fn read(
         &self,
+        master: &MasterChoice,
         read: impl AsyncFnOnce(&Reader<'_>) -> Result<Fleet, nfd_inspect::Error>,
     ) -> Result<Fleet, Error> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -39,7 +38,7 @@ impl ClusterArgs {
         let fleet: Result<Fleet, Error> = runtime.map_err(Error::Runtime)?.block_on(async {
             let client =
                 Client::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
-            Ok(read(&Reader::new(&client, &self.master, &progress)).await?)
+            Ok(read(&Reader::new(&client, master, &progress)).await?)
         });
         spinner.finish_and_clear();
         fleet.inspect(|fleet| fleet.warnings().iter().for_each(nfd_terminal::warn))

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use nfd_inspect::{Action, ChangeGroup, Diff, Step};
+use nfd_inspect::{Action, ChangeGroup, Diff, MasterChoice, Step};
 use nfd_terminal::{Format, Outcome, count, heading, table};
 
 use crate::cluster::ClusterArgs;
@@ -27,10 +27,15 @@ pub struct Args {
     delete: Vec<String>,
     #[command(flatten)]
     cluster: ClusterArgs,
+    #[command(flatten)]
+    master: MasterChoice,
 }
 
 /// Runs the command. Any difference is a finding.
-pub fn run(Args { rule_paths, delete, cluster }: Args, format: Format) -> Result<Outcome, Error> {
+pub fn run(
+    Args { rule_paths, delete, cluster, master }: Args,
+    format: Format,
+) -> Result<Outcome, Error> {
     let mut apply = Vec::new();
     if !rule_paths.is_empty() {
         let rules = RuleArgs { rule_paths }.load()?;
@@ -40,7 +45,7 @@ pub fn run(Args { rule_paths, delete, cluster }: Args, format: Format) -> Result
         }
         apply = rules.sets;
     }
-    let diff = cluster.read(async |reader| reader.fleet().await)?.diff(apply, &delete)?;
+    let diff = cluster.read(&master, async |reader| reader.fleet().await)?.diff(apply, &delete)?;
     nfd_terminal::report(format, &diff, || describe(&diff))?;
     Ok(Outcome::finding_if(!diff.is_empty()))
 }

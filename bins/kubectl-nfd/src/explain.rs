@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use nfd_inspect::{Fleet, Item, NodeExplanation, RuleReport, State, WorkerPod, WorkerReport};
+use nfd_inspect::{
+    Fleet, Item, MasterChoice, NodeExplanation, RuleReport, State, WorkerPod, WorkerReport,
+};
 use nfd_policy::Kind;
 use nfd_policy::names::PAUSED;
 use nfd_rules::{Actual, TermReport, Verdict};
@@ -28,23 +30,26 @@ pub struct Args {
     feature_paths: Vec<PathBuf>,
     #[command(flatten)]
     cluster: ClusterArgs,
+    #[command(flatten)]
+    master: MasterChoice,
 }
 
 /// Runs the command.
 pub fn run(args: Args, format: Format) -> Result<Outcome, Error> {
-    let Args { node, label, rule_paths, feature_paths, cluster } = args;
+    let Args { node, label, rule_paths, feature_paths, cluster, master } = args;
     input::stdin_once(&rule_paths, &feature_paths)?;
     let apply =
         if rule_paths.is_empty() { Vec::new() } else { RuleArgs { rule_paths }.load()?.sets };
     let fleet = if feature_paths.is_empty() {
-        cluster.read(async |reader| reader.node(&node, apply).await)?
+        cluster.read(&master, async |reader| reader.node(&node, apply).await)?
     } else {
         let (nodes, _) = input::nodes(&feature_paths)?;
         let known = some_of(&nodes.iter().map(|one| &one.name).collect::<Vec<_>>());
         let found = nodes.into_iter().find(|one| one.name == node);
         let found = found.ok_or_else(|| Error::NodeNotInFiles { node: node.clone(), known })?;
-        let mut fleet = Fleet::offline(cluster.master.offline()?, &node, found.reports);
+        let mut fleet = Fleet::offline(master.offline()?, &node, found.reports);
         fleet.apply(apply);
+        fleet.warnings().iter().for_each(nfd_terminal::warn);
         fleet
     };
     let explanation = fleet.explain(&node, label.as_deref())?;
@@ -100,7 +105,7 @@ fn items(kind: Kind, all: &[Item]) -> String {
             (_, Some(source), _) => format!("worker, source {source}"),
             (Some(origin), ..) => origin.to_string(),
             (None, _, State::Foreign) => "someone else".into(),
-            (None, ..) => "nothing any more".into(),
+            (None, ..) => "NFD, earlier".into(),
         };
         [spell(kind, &item.name, &item.value), from, state(item)]
     });

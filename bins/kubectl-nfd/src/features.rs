@@ -1,7 +1,7 @@
 //! `features`: what rules can match, on one node or across the cluster.
 
 use nfd_features::{AttributeSet, Feature, Features, FlagSet, InstanceSet};
-use nfd_inspect::Fleet;
+use nfd_inspect::{Fleet, MasterChoice};
 use nfd_terminal::{Format, Outcome, count, heading, table};
 
 use crate::Error;
@@ -25,12 +25,14 @@ pub fn run(
     format: Format,
 ) -> Result<Outcome, Error> {
     let is_ambiguous = node.is_some() && feature.is_none();
-    let fleet = cluster.read(async |reader| match reader.features(node.as_deref()).await {
-        Err(nfd_inspect::Error::NoNode(name)) if is_ambiguous && name.contains('.') => {
-            feature = node.take();
-            reader.features(None).await
+    let fleet = cluster.read(&MasterChoice::default(), async |reader| {
+        match reader.features(node.as_deref()).await {
+            Err(nfd_inspect::Error::NoNode(name)) if is_ambiguous && name.contains('.') => {
+                feature = node.take();
+                reader.features(None).await
+            }
+            other => other,
         }
-        other => other,
     })?;
     match (node, feature) {
         (Some(node), feature) => {

@@ -1,5 +1,6 @@
 //! `test`: `dryrun` on the NodeFeatures of a node in the cluster.
 
+use nfd_inspect::MasterChoice;
 use nfd_lint::NodeReports;
 use nfd_terminal::{Format, Outcome};
 
@@ -22,7 +23,8 @@ pub struct Args {
 /// Runs the command.
 pub fn run(Args { rules, node, cluster }: Args, format: Format) -> Result<Outcome, Error> {
     let rules = rules.load()?;
-    let fleet = cluster.read(async |reader| reader.features(Some(&node)).await)?;
+    let fleet = cluster
+        .read(&MasterChoice::default(), async |reader| reader.features(Some(&node)).await)?;
     let reports = fleet.reports(&node)?.to_vec();
     if reports.is_empty() {
         nfd_terminal::warn(format_args!("node {node} has no NodeFeature"));

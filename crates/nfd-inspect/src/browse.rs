@@ -40,7 +40,7 @@ impl Fleet {
     pub fn features_of(&self, node: &str, path: Option<&str>) -> Result<Features, Error> {
         let mut features = self.all_features(node, self.node(node)?);
         let Some(path) = path else { return Ok(features) };
-        let (name, element) = split(path);
+        let (name, element) = self.split(path);
         let domain = format!("{name}.");
         features.retain(|known| known == name || known.starts_with(&domain));
         if features.is_empty() {
@@ -76,7 +76,7 @@ impl Fleet {
 
     /// The values of a `domain.feature` or `domain.feature.element`, by element, the commonest first.
     pub fn count_values(&self, path: &str) -> Result<Vec<ValueCount>, Error> {
-        let (feature, element) = split(path);
+        let (feature, element) = self.split(path);
         // Most nodes share their sets, so each distinct one is walked once.
         type Sets = (Option<FlagSet>, Option<AttributeSet>, Option<InstanceSet>);
         let mut distinct: HashMap<Sets, usize> = HashMap::new();
@@ -121,12 +121,17 @@ impl Fleet {
         }
         features
     }
-}
 
-/// The feature, in lower case as rules match it, and the element, which may have dots of its own.
-fn split(path: &str) -> (String, Option<&str>) {
-    match path.match_indices('.').nth(1) {
-        Some((dot, _)) => (path[..dot].to_lowercase(), Some(&path[dot + 1..])),
-        None => (path.to_lowercase(), None),
+    /// The feature, in lower case as rules match it, and the element. Both may have dots in them.
+    fn split<'a>(&self, path: &'a str) -> (String, Option<&'a str>) {
+        let exists = |name: &str| {
+            let mut reports = self.nodes.values().flat_map(|node| &node.reports);
+            name == RULE_MATCHED || reports.any(|report| report.features.get(name).exists())
+        };
+        let cuts = path.rmatch_indices('.').map(|(dot, _)| (&path[..dot], Some(&path[dot + 1..])));
+        let mut readings = [(path, None)].into_iter().chain(cuts);
+        let known = readings.find(|(name, _)| exists(&name.to_lowercase()));
+        let (name, element) = known.unwrap_or((path, None));
+        (name.to_lowercase(), element)
     }
 }

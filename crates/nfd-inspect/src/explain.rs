@@ -140,7 +140,10 @@ impl Fleet {
             outcome.steps.iter().any(|step| step.withheld.is_some() && step.is_about(&held.key))
                 && items.iter().any(|item| is_named(&item.name, &held.key))
         });
-        let object_name = |report: &Report| format!("{}/{}", report.namespace, report.name);
+        let object_name = |report: &Report| match &*report.namespace {
+            "" => report.name.to_string(),
+            namespace => format!("{namespace}/{}", report.name),
+        };
         Ok(NodeExplanation {
             node: name.to_owned(),
             master: self.master.clone(),

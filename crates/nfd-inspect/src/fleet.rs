@@ -128,13 +128,13 @@ impl Fleet {
 
     fn empty(master: Master) -> Self {
         Self {
+            warnings: master.warnings.clone(),
             master,
             nodes: BTreeMap::new(),
             rules: BTreeMap::new(),
             lasting_allowances: BTreeMap::new(),
             workers: Workers::default(),
             take_overs: Vec::new(),
-            warnings: Vec::new(),
         }
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use nfd_patcher::{NodeState, Options, SkipReason, plan};
 use nfd_policy::{Decision, Kind, Origin, held_evictions};
+use nfd_rules::Effect;
 use serde::Serialize;
 
 use crate::Fleet;
@@ -106,7 +107,12 @@ impl<'a> Forecast<'a> {
     pub(crate) fn new(fleet: &'a Fleet, rules: &'a RuleSets) -> Self {
         let config = &fleet.master.config;
         let mut evictions = Vec::new();
-        for (name, node) in fleet.nodes.iter().filter(|(_, node)| !node.features_missing) {
+        let mut specs = rules.values().flat_map(|set| set.rules()).map(|rule| rule.spec());
+        let can_evict =
+            specs.any(|rule| rule.taints.iter().any(|one| one.effect == Effect::NoExecute));
+        for (name, node) in
+            fleet.nodes.iter().filter(|(_, node)| can_evict && !node.features_missing)
+        {
             if let Some(state) = node.state.as_ref().filter(|state| !state.is_paused()) {
                 evictions.extend(guarded_evictions(
                     state,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use nfd_controller::ConfigFlags;
 use nfd_policy::Config;
-use nfd_yaml::Yaml;
+use nfd_yaml::{Reading, Yaml};
 use serde::Serialize;
 
 use crate::Error;
@@ -39,6 +39,9 @@ pub struct Master {
     pub config_from: ConfigSource,
     /// The Pod or Deployment whose flags are applied, as `Pod namespace/name`.
     pub flags_from: Option<String>,
+    /// What is odd in a local config file. The master reports on its own.
+    #[serde(skip)]
+    pub(crate) warnings: Vec<String>,
 }
 
 /// Where a master's config file came from.
@@ -56,7 +59,17 @@ pub enum ConfigSource {
     Assumed,
 }
 
-/// Prints as `ConfigMap nfd/conf, with the flags of Pod nfd/master`.
+impl Master {
+    fn read(config_from: ConfigSource, layers: &[&Yaml]) -> Result<Self, Error> {
+        let Reading { value: config, mut warnings, .. } = nfd_yaml::read_layers(layers)?;
+        let is_local = matches!(config_from, ConfigSource::File(_));
+        warnings.retain(|one| is_local && !one.kind.is_only_spelling());
+        let warnings = warnings.iter().map(ToString::to_string).collect();
+        Ok(Self { config, config_from, flags_from: None, warnings })
+    }
+}
+
+/// Prints as `ConfigMap nfd/conf, flags of Pod nfd/master`.
 impl fmt::Display for Master {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.config_from {
@@ -104,22 +117,23 @@ impl Installation {
     /// Layers the file, `-options` and the flags as the master does.
     pub(crate) fn master(&self, source: ConfigSource, file: &Yaml) -> Result<Master, Error> {
         let options = Yaml::parse("-options", &self.flags.config.options)?;
-        let written = nfd_yaml::read_layers(&[file, &options])?.value;
-        let mut config = self.flags.config.apply(written)?;
-        config.disable_auto_prefix = self.flags.common.gates().disable_auto_prefix;
-        config.namespace.clone_from(&self.workload.namespace);
-        Ok(Master { config, config_from: source, flags_from: Some(self.workload.to_string()) })
+        let mut master = Master::read(source, &[file, &options])?;
+        master.config = self.flags.config.apply(master.config)?;
+        master.config.disable_auto_prefix = self.flags.common.gates().disable_auto_prefix;
+        master.config.namespace.clone_from(&self.workload.namespace);
+        master.flags_from = Some(self.workload.to_string());
+        Ok(master)
     }
 }
 
 impl MasterChoice {
     /// The master as far as it is known without a cluster.
     pub fn offline(&self) -> Result<Master, Error> {
-        let (config_from, file) = self.local_file()?;
-        let mut config: Config = file.read()?.value;
-        config.namespace = self.master_namespace.clone().unwrap_or_default();
-        config.instance = self.instance.clone().unwrap_or_default();
-        Ok(Master { config, config_from, flags_from: None })
+        let (source, file) = self.local_file()?;
+        let mut master = Master::read(source, &[&file])?;
+        master.config.namespace = self.master_namespace.clone().unwrap_or_default();
+        master.config.instance = self.instance.clone().unwrap_or_default();
+        Ok(master)
     }
 
     /// The given config file, or else the one that is assumed.

@@ -82,7 +82,11 @@ impl<'a> Reader<'a> {
 
     /// Reads the features of one node or of all. It needs no permission but to list NodeFeatures.
     pub async fn features(&self, node: Option<&str>) -> Result<Fleet, Error> {
-        self.read(node, Need::Features).await
+        let mut fleet = self.read(node, Need::Features).await?;
+        if let Some(name) = node {
+            fleet.warnings.extend(fleet.node(name)?.ignored.clone());
+        }
+        Ok(fleet)
     }
 
     async fn read(&self, only: Option<&str>, need: Need) -> Result<Fleet, Error> {

@@ -146,7 +146,7 @@ fn a_node_counts_once_per_value_however_many_devices_have_it() {
         let list = Vec::from_iter(
             vendors.iter().map(|one| json!({"attributes": {"vendor": one, "a.b": "1"}})),
         );
-        json!({"features": {"instances": {"pci.device": {"elements": list}}}})
+        json!({"features": {"instances": {"pci.device": {"elements": list}, "example.com.card": {"elements": list}}}})
     };
     let features = [
         worker("a", devices(&["10de", "8086", "10de"])),
@@ -161,5 +161,6 @@ fn a_node_counts_once_per_value_however_many_devices_have_it() {
 
     assert_eq!(count("PCI.device.vendor"), ["8086: 3", "10de: 1"]);
     assert_eq!(count("pci.device.a.b"), ["1: 3"]);
+    assert_eq!(count("example.com.card.a.b"), ["1: 3"]);
     assert!(fleet.count_values("usb.device").is_err());
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use nfd_features::{AttributeSet, Feature, InstanceSet};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::evaluation::Scope;
 use crate::expression::{Subject, Test};
@@ -74,6 +74,7 @@ pub struct TermReport {
     pub instance_count: Option<usize>,
     /// The instance that `expressions` is about: one that fails the rule, or else the first one
     /// that passes the most expressions. `None` if they are about flags and attributes.
+    #[serde(serialize_with = "as_plain_map")]
     pub instance: Option<AttributeSet>,
     /// One report per entry of `matchExpressions`.
     pub expressions: Vec<ExpressionReport>,
@@ -109,6 +110,10 @@ pub struct NameReport {
     /// How it came out.
     #[serde(flatten)]
     pub verdict: Verdict,
+}
+
+fn as_plain_map<S: Serializer>(set: &Option<AttributeSet>, to: S) -> Result<S::Ok, S::Error> {
+    set.as_ref().map(AttributeSet::view).serialize(to)
 }
 
 impl Explanation {

@@ -1,4 +1,4 @@
-use nfd_tests::{Cluster, FEATURES, NAMESPACE, RULES};
+use nfd_tests::{Cluster, FEATURES, RULES};
 use serde_json::json;
 
 use super::*;
@@ -52,6 +52,8 @@ fn every_output_has_its_origin_and_every_miss_its_reason() {
     let explained = plugin.json(&["explain", "gpu-1", "rack", "--master-config", &config]);
     assert_eq!(explained["master"]["configFrom"], json!({"kind": "file", "name": config}));
     assert_eq!(explained["items"][0]["reason"], "it does not match labelWhiteList");
+    let misspelt = plugin.file("misspelt.conf", "enableTaint: true");
+    plugin.run(&["explain", "gpu-1", "--master-config", &misspelt]).shows(0, &["`enableTaints`"]);
     assert_eq!(plugin.user.writes(), 0);
 
     let features = plugin.file("features.json", cluster.get(&format!("{FEATURES}/gpu-1")));
@@ -82,16 +84,7 @@ fn stale_features_are_pointed_out_with_the_taints_that_keep_the_worker_off() {
     add_worker_pod(&cluster, "stuck", "Pending", json!([]));
     let mut spec = pod_spec("nfd-worker", &[]);
     spec["tolerations"] = json!([{"key": "example.com/tolerated", "operator": "Exists"}]);
-    cluster.create(
-        &format!("/apis/apps/v1/namespaces/{NAMESPACE}/daemonsets"),
-        json!({
-            "metadata": {"name": "worker"},
-            "spec": {
-                "selector": {"matchLabels": {"role": "worker"}},
-                "template": {"metadata": {"labels": {"role": "worker"}}, "spec": spec},
-            },
-        }),
-    );
+    add_workload(&cluster, "daemonsets", "worker", spec);
 
     plugin.run(&["explain", "fresh"]).shows(0, &[]).lacks("Stale");
     plugin
@@ -131,5 +124,23 @@ fn the_master_is_chosen_by_instance_and_may_be_unreadable() {
     run.lacks("Stale").shows(
         0,
         &["found no master (cannot list pods", "assuming defaults", "worker, source cpu"],
+    );
+}
+
+#[test]
+fn without_a_pod_the_config_is_found_through_the_deployment() {
+    let cluster = Cluster::take();
+    let plugin = Plugin::new(&cluster);
+    cluster.add_node("n1");
+    add_master_config(&cluster, "restrictions: {disableLabels: true}");
+    add_workload(&cluster, "deployments", "master", pod_spec("nfd-master", &[]));
+    let rules = plugin.rule_file("new", &json!([{"name": "r", "labels": {"a": "1"}}]));
+
+    plugin.run(&["explain", "n1", "a", "-f", &rules]).shows(
+        0,
+        &[
+            "flags of Deployment node-feature-discovery/master",
+            "rejected: turned off by restrictions.disableLabels",
+        ],
     );
 }

@@ -117,10 +117,22 @@ fn add_pod(cluster: &Cluster, name: &str, role: &str, spec: Value, phase: &str) 
     cluster.patch(&format!("{namespace}/pods/{name}/status"), json!({"status": {"phase": phase}}));
 }
 
-/// The objects that the chart leaves of a master. No process runs.
-fn add_master_pod(cluster: &Cluster, arguments: &[&str], config: &str) {
+fn add_workload(cluster: &Cluster, resource: &str, role: &str, pod: Value) {
+    let labels = json!({"role": role});
+    let template = json!({"metadata": {"labels": labels}, "spec": pod});
+    let spec = json!({"selector": {"matchLabels": labels}, "template": template});
+    let path = format!("/apis/apps/v1/namespaces/{NAMESPACE}/{resource}");
+    cluster.create(&path, json!({"metadata": {"name": role}, "spec": spec}));
+}
+
+fn add_master_config(cluster: &Cluster, config: &str) {
     let map = json!({"metadata": {"name": "nfd-master-conf"}, "data": {"nfd-master.conf": config}});
     cluster.create(&format!("/api/v1/namespaces/{NAMESPACE}/configmaps"), map);
+}
+
+/// The objects that the chart leaves of a master. No process runs.
+fn add_master_pod(cluster: &Cluster, arguments: &[&str], config: &str) {
+    add_master_config(cluster, config);
     add_pod(cluster, "master", "master", pod_spec("nfd-master", arguments), "Running");
 }
 
