@@ -43,6 +43,7 @@ fn main() -> Result<()> {
     let nodes = nodes.unwrap_or(if simulated { 5000 } else { 200 }) as usize;
     let machines = Machines::new(unique);
     let columns = if simulated {
+        ensure!(nodes.is_multiple_of(10), "the growth figures need --nodes to be a multiple of 10");
         vec![("simulated".to_owned(), simulated::run(&machines, nodes)?)]
     } else {
         ensure!(

@@ -103,7 +103,8 @@ impl<'a> Turn<'a> {
             times.push(self.change_one(&node_name(index), &format!("single-{index}"))?);
         }
         times.sort();
-        self.record("one node's change, median", format!("{:.0?}", times[times.len() / 2]));
+        let median = times[times.len() / 2].as_millis();
+        self.record("one node's change, median", format!("{median} ms"));
 
         let mut pass = self.add_fleet_wide_rule("second")?;
         pass.until(1)?;
@@ -112,7 +113,7 @@ impl<'a> Turn<'a> {
         for (number, node) in waiting.take(3).enumerate() {
             slowest = slowest.max(self.change_one(&node, &format!("urgent-{number}"))?);
         }
-        self.record("the same during a pass, worst of 3", format!("{slowest:.0?}"));
+        self.record("the same during a pass, worst of 3", format!("{} ms", slowest.as_millis()));
         pass.until(self.nodes)
     }
 
