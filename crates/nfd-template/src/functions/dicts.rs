@@ -102,7 +102,7 @@ fn merge<'a>(
         let replaces = match (into.get(key), new) {
             (_, Value::Nil) => overwrite,
             (Some(Value::Map(old)), Value::Map(inner)) => {
-                if old.ty != MapType::Dict && old.ty != inner.ty {
+                if old.ty != MapType::Dict && old.ty != inner.ty && inner.len() > 0 {
                     return Err(fault!(
                         "cannot merge a {} into a {}",
                         new.type_name(),
