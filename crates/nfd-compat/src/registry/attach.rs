@@ -3,18 +3,16 @@
 use std::collections::BTreeMap;
 
 use oci_client::annotations::{ORG_OPENCONTAINERS_IMAGE_CREATED, ORG_OPENCONTAINERS_IMAGE_TITLE};
-use oci_client::client::{ClientConfig, ClientProtocol};
-use oci_client::errors::OciDistributionError;
 use oci_client::manifest::{
     OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest,
 };
-use oci_client::{Client, Reference};
-use reqwest::{StatusCode, header::HeaderValue};
+use oci_client::secrets::RegistryAuth;
+use reqwest::{Url, header::LOCATION};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::content::{self, Descriptor, Digest};
-use super::session::{self, Session};
+use super::content::{self, Descriptor, Digest, MAX_MANIFEST_BYTES};
+use super::session::{Action, Session};
 use super::{ARTIFACT_TYPE, Error, LAYER_TYPE, referrers};
 use crate::Spec;
 
@@ -37,91 +35,53 @@ impl Session {
         subject: &Descriptor,
         spec: &Spec,
     ) -> Result<String, Error> {
-        let client = self.uploader().await?;
+        // A token for pulling would be refused, and not always with a challenge to get another.
+        (self.actions, self.authorization) = ("pull,push", RegistryAuth::Anonymous);
+        self.push_blob(EMPTY_CONFIG).await?;
+        self.push_blob(spec.text()).await?;
         let manifest = artifact(subject, spec);
-        for (blob, descriptor) in
-            [(EMPTY_CONFIG, &manifest.config), (spec.text(), &manifest.layers[0])]
-        {
-            let pushed =
-                client.push_blob(&self.reference, blob.to_owned(), &descriptor.digest).await;
-            pushed.map_err(|error| self.upload_error(error))?;
-        }
         let body = encode(&manifest)?;
         let entry = OciDescriptor {
             artifact_type: manifest.artifact_type,
             annotations: manifest.annotations,
             ..descriptor(OCI_IMAGE_MEDIA_TYPE, body.get())
         };
-        self.push_manifest(&client, &entry.digest, OCI_IMAGE_MEDIA_TYPE, &body).await?;
+        self.push_manifest(&entry.digest, OCI_IMAGE_MEDIA_TYPE, &body).await?;
 
         if self.first_page(&subject.digest).await?.is_none() {
             let mut manifests = self.fallback_entries(&subject.digest).await?;
             manifests.push(encode(&entry)?);
-            let index = encode(&Index {
-                schema_version: 2,
-                media_type: OCI_IMAGE_INDEX_MEDIA_TYPE,
-                manifests,
-            })?;
-            self.push_manifest(
-                &client,
-                &referrers::fallback_tag(&subject.digest),
-                OCI_IMAGE_INDEX_MEDIA_TYPE,
-                &index,
-            )
-            .await?;
+            let media_type = OCI_IMAGE_INDEX_MEDIA_TYPE;
+            let index = encode(&Index { schema_version: 2, media_type, manifests })?;
+            self.push_manifest(&referrers::fallback_tag(&subject.digest), media_type, &index)
+                .await?;
         }
         Ok(entry.digest)
     }
 
-    /// A client that is logged in for pushing.
-    async fn uploader(&mut self) -> Result<Client, Error> {
-        self.actions = "pull,push";
-        let greeting = self.send(self.http.get(self.url("/v2/")?)).await?;
-        if greeting.status() == StatusCode::UNAUTHORIZED {
-            self.log_in(&greeting).await?;
-        }
-        let protocol =
-            if self.base.scheme() == "http" { ClientProtocol::Http } else { ClientProtocol::Https };
-        let config =
-            ClientConfig { protocol, user_agent: session::USER_AGENT, ..ClientConfig::default() };
-        let client = Client::try_from(config).map_err(|error| self.upload_error(error))?;
-        // Anonymous is left out, or the client would go to the token service by itself.
-        if self.authorization != oci_client::secrets::RegistryAuth::Anonymous {
-            client.store_auth_if_needed(self.registry(), &self.authorization).await;
-        }
-        Ok(client)
+    async fn push_blob(&mut self, body: &str) -> Result<(), Error> {
+        let opened = self.request(Action::Post, &self.url("blobs/uploads/")?).await?;
+        let place =
+            content::header(&opened, LOCATION).and_then(|place| opened.url().join(place).ok());
+        content::read(opened, WHAT, MAX_MANIFEST_BYTES).await?;
+        let mut url =
+            place.ok_or_else(|| Error::bad_answer(WHAT, "it names no place to upload to"))?;
+        url.query_pairs_mut().append_pair("digest", Digest::of(body.as_bytes()).as_str());
+        self.put(&url, "application/octet-stream", body).await
     }
 
     async fn push_manifest(
-        &self,
-        client: &Client,
+        &mut self,
         name: &str,
-        media_type: &'static str,
+        media_type: &str,
         body: &RawValue,
     ) -> Result<(), Error> {
-        // A digest goes as a tag too: given as a digest, the client panics if the answer has no Location.
-        let target = Reference::with_tag(
-            self.reference.registry().into(),
-            self.reference.repository().into(),
-            name.into(),
-        );
-        let pushed = client
-            .push_manifest_raw(&target, body.get().to_owned(), HeaderValue::from_static(media_type))
-            .await;
-        pushed.map(drop).map_err(|error| self.upload_error(error))
+        self.put(&self.url(&format!("manifests/{name}"))?, media_type, body.get()).await
     }
 
-    fn upload_error(&self, error: OciDistributionError) -> Error {
-        match error {
-            OciDistributionError::ServerError { code: 401 | 403, .. } => self.refusal(),
-            OciDistributionError::ServerError { code, message, .. } => {
-                content::complaint(WHAT, code, message.as_bytes())
-            }
-            OciDistributionError::RequestError(error) => {
-                session::unreachable(self.registry(), error)
-            }
-            other => Error::bad_answer(WHAT, other),
-        }
+    async fn put(&mut self, url: &Url, media_type: &str, body: &str) -> Result<(), Error> {
+        let response = self.request(Action::Put { media_type, body }, url).await?;
+        content::read(response, WHAT, MAX_MANIFEST_BYTES).await.map(drop)
     }
 }
 

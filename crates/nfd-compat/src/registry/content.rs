@@ -2,7 +2,7 @@
 
 use data_encoding::HEXLOWER;
 use oci_client::errors::OciEnvelope;
-use reqwest::{Response, StatusCode, header::AsHeaderName};
+use reqwest::{Response, header::AsHeaderName};
 use serde::{Deserialize, de::DeserializeOwned};
 use sha2::{Digest as _, Sha256, Sha512};
 
@@ -102,7 +102,7 @@ pub(super) async fn read(
         }
         body.extend(chunk);
     }
-    if response.status() == StatusCode::OK {
+    if response.status().is_success() {
         Ok(body)
     } else {
         Err(complaint(what, response.status().as_u16(), &body))
@@ -110,7 +110,7 @@ pub(super) async fn read(
 }
 
 /// An error status, with the registry's explanation if it is in the standard form.
-pub(super) fn complaint(what: &'static str, status: u16, body: &[u8]) -> Error {
+fn complaint(what: &'static str, status: u16, body: &[u8]) -> Error {
     let errors = serde_json::from_slice::<OciEnvelope>(body)
         .map(|envelope| envelope.errors)
         .unwrap_or_default();

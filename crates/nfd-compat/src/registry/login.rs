@@ -4,7 +4,10 @@ use oci_client::secrets::RegistryAuth;
 use reqwest::{Response, Url, header};
 use serde::Deserialize;
 
-use super::{Error, Login, content, credentials, session::Session};
+use super::{
+    Error, Login, content, credentials,
+    session::{Action, Session},
+};
 
 const WHAT: &str = "the login";
 
@@ -88,7 +91,7 @@ impl Session {
                 .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
             self.send(form.body(url.query().unwrap_or_default().to_owned())).await?
         } else {
-            self.follow(url, &realm, direct).await?
+            self.follow(Action::Get, url, &realm, direct).await?
         };
         // The body is never quoted, since it may repeat the credentials or hold a token.
         match response.status().as_u16() {

@@ -1,7 +1,8 @@
 //! Requests to one repository.
 //!
-//! `oci-client` reads only the first page of referrers, and reads manifests and tokens of any size.
-//! So reading and logging in happen here, and it does the uploads.
+//! `oci-client` gives the grammar of names and the types of manifests, but sends nothing. It reads
+//! one page of referrers, reads answers of any size, and after a redirect to another host sends the
+//! credentials there as soon as that host redirects to itself.
 
 use std::time::Duration;
 
@@ -12,13 +13,21 @@ use super::{Error, Login, Options, content, error::quoted};
 
 const MAX_REDIRECTS: usize = 10;
 const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
-pub(super) const USER_AGENT: &str = concat!("nfd/", env!("CARGO_PKG_VERSION"));
+const USER_AGENT: &str = concat!("nfd/", env!("CARGO_PKG_VERSION"));
 const MANIFEST_TYPES: [&str; 4] = [
     manifest::OCI_IMAGE_INDEX_MEDIA_TYPE,
     manifest::OCI_IMAGE_MEDIA_TYPE,
     manifest::IMAGE_MANIFEST_LIST_MEDIA_TYPE,
     manifest::IMAGE_MANIFEST_MEDIA_TYPE,
 ];
+
+/// What to do at an address.
+#[derive(Clone, Copy)]
+pub(super) enum Action<'a> {
+    Get,
+    Post,
+    Put { media_type: &'a str, body: &'a str },
+}
 
 pub(super) struct Session {
     pub http: Client,
@@ -68,12 +77,17 @@ impl Session {
         self.base.join(path).map_err(|error| Error::bad_answer("an address", error))
     }
 
-    /// Gets something, logging in if the registry asks. Any status but a refusal is returned.
     pub async fn get(&mut self, url: &Url) -> Result<Response, Error> {
+        self.request(Action::Get, url).await
+    }
+
+    /// Sends a request, logging in if the registry asks. Any status but a refusal is returned.
+    pub async fn request(&mut self, action: Action<'_>, url: &Url) -> Result<Response, Error> {
         let mut delays = RETRY_DELAYS.into_iter();
         let mut has_logged_in = false;
         loop {
-            let response = self.follow(url.clone(), &self.base, &self.authorization).await?;
+            let response =
+                self.follow(action, url.clone(), &self.base, &self.authorization).await?;
             let from_registry = response.url().origin() == self.base.origin();
             match response.status().as_u16() {
                 401 if from_registry && !has_logged_in => {
@@ -92,16 +106,25 @@ impl Session {
     /// Follows redirects. Only requests to the scheme, host and port of `owner` are authorized.
     pub async fn follow(
         &self,
+        action: Action<'_>,
         mut url: Url,
         owner: &Url,
         authorization: &RegistryAuth,
     ) -> Result<Response, Error> {
         for _ in 0..=MAX_REDIRECTS {
             self.refuse_downgrade(&url)?;
-            let request = self
-                .http
-                .get(url.clone())
-                .header(header::ACCEPT, MANIFEST_TYPES.join(", ") + ", */*");
+            let request = match action {
+                Action::Get => self
+                    .http
+                    .get(url.clone())
+                    .header(header::ACCEPT, MANIFEST_TYPES.join(", ") + ", */*"),
+                Action::Post => self.http.post(url.clone()).header(header::CONTENT_LENGTH, 0),
+                Action::Put { media_type, body } => self
+                    .http
+                    .put(url.clone())
+                    .header(header::CONTENT_TYPE, media_type)
+                    .body(body.to_owned()),
+            };
             let request = match authorization {
                 _ if url.origin() != owner.origin() => request,
                 RegistryAuth::Anonymous => request,
@@ -155,7 +178,7 @@ impl Session {
     }
 }
 
-pub(super) fn unreachable(registry: &str, error: reqwest::Error) -> Error {
+fn unreachable(registry: &str, error: reqwest::Error) -> Error {
     let mut cause = root_cause(error);
     if cause.contains("corrupt message") {
         cause += "; it may speak only plain HTTP";
