@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use nfd_tests::run;
-use nfd_tests::tools::{ETCD, HELM, KUBE_APISERVER};
+use nfd_tests::tools::{ETCD, HELM, KUBE_APISERVER, ORAS, REGISTRY};
 
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
@@ -61,7 +61,7 @@ fn main() -> ExitCode {
 }
 
 fn test(arguments: &[&str]) -> Result<()> {
-    for tool in [ETCD, KUBE_APISERVER, HELM] {
+    for tool in [ETCD, KUBE_APISERVER, HELM, ORAS, REGISTRY] {
         tool.path()?;
     }
     // With the tests selected too, the programs get the same features and nothing is built twice.

@@ -1,5 +1,6 @@
-//! `nfd`: what a worker would find on a machine, without a cluster.
+//! `nfd`: what a worker would find on a machine, and whether an image can run there.
 
+mod compat;
 mod export;
 mod machine;
 mod output;
@@ -27,6 +28,9 @@ enum Command {
     Export(export::Export),
     /// Write an archive of the files that discovery reads, for use with --host-root
     Snapshot(snapshot::Options),
+    /// Check machines against what a container image needs from its host
+    #[command(subcommand)]
+    Compat(compat::Compat),
     /// Print a script that completes commands and flags
     Completion { shell: Shell },
 }
@@ -53,6 +57,7 @@ fn main() -> ExitCode {
         .log_internal_errors(false)
         .init();
     nfd_terminal::exit(match cli.command {
+        Command::Compat(compat) => return compat.run(),
         Command::Export(export) => export.run(),
         Command::Snapshot(options) => options.run(),
         Command::Completion { shell } => nfd_terminal::completions::<Cli>(shell)

@@ -9,42 +9,66 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 
-use super::Tool;
+use super::{Package, Tool};
 
-/// Finds `tool` in `cache`, or installs it there, with `conda` if there is one.
-pub(super) fn cached(tool: &Tool, cache: &Path, conda: Option<&Path>) -> Result<PathBuf> {
+/// Finds `tool` in `cache`, or installs it there, with its package's `installer` if there is one.
+pub(super) fn cached(tool: &Tool, cache: &Path, installer: Option<&Path>) -> Result<PathBuf> {
     fs::create_dir_all(cache).with_context(|| format!("cannot create {}", cache.display()))?;
     // Both are named after what is pinned, so a new pin is a new install.
-    let environment = cache.join(tool.conda.replace('=', "-"));
+    let (Package::Conda(package) | Package::Debian(package)) = tool.package;
+    let environment = cache.join(package.replace('=', "-"));
     let release = cache.join(format!("{}-{}", tool.name, &sha256(tool.url.as_bytes())[..12]));
-    let from_conda = environment.join("bin").join(tool.name);
+    let from_package = environment.join("bin").join(tool.name);
     // An environment cannot be moved into place, so a mark tells it from an interrupted one.
     let complete = environment.join(".complete");
 
     let turn = File::create(environment.with_added_extension("lock"))?;
     turn.lock()?;
-    if complete.exists() && from_conda.is_file() {
-        return Ok(from_conda);
+    if complete.exists() && from_package.is_file() {
+        return Ok(from_package);
     }
     if release.is_file() {
         return Ok(release);
     }
-    if let Some(conda) = conda {
-        announce(&format!("Installing {} from conda-forge into {}", tool.conda, cache.display()));
+    if let Some(installer) = installer {
+        announce(&format!(
+            "Installing {package} with {} into {}",
+            installer.display(),
+            cache.display()
+        ));
         let _ = fs::remove_dir_all(&environment);
-        let mut create = Command::new(conda);
-        create.args(["create", "--yes", "--override-channels", "--channel", "conda-forge"]);
-        match run(create.arg("--prefix").arg(&environment).arg(tool.conda)) {
+        let installed = match tool.package {
+            Package::Conda(_) => create_environment(installer, package, &environment),
+            Package::Debian(_) => unpack_debian(installer, package, &from_package),
+        };
+        match installed {
             Ok(()) => {
-                ensure!(from_conda.is_file(), "{} has no {}", tool.conda, tool.name);
+                ensure!(from_package.is_file(), "{package} has no {}", tool.name);
                 File::create(complete)?;
-                return Ok(from_conda);
+                return Ok(from_package);
             }
             Err(error) => announce(&format!("{error:#}; trying the official release")),
         }
     }
     download(tool, cache, &release)?;
     Ok(release)
+}
+
+fn create_environment(conda: &Path, package: &str, environment: &Path) -> Result<()> {
+    let mut create = Command::new(conda);
+    create.args(["create", "--yes", "--override-channels", "--channel", "conda-forge"]);
+    run(create.arg("--prefix").arg(environment).arg(package))
+}
+
+/// apt checks the package against the system's signed lists.
+fn unpack_debian(apt: &Path, package: &str, program: &Path) -> Result<()> {
+    let folder = program.parent().context("the program has no folder")?;
+    fs::create_dir_all(folder)?;
+    let work = tempfile::tempdir_in(folder)?;
+    run(Command::new(apt).args(["download", package]).current_dir(&work))?;
+    let archive = fs::read_dir(&work)?.next().context("apt downloaded nothing")??.path();
+    run(Command::new("dpkg-deb").arg("--extract").arg(archive).arg(work.path()))?;
+    Ok(fs::rename(work.path().join("usr/bin").join(package), program)?)
 }
 
 fn download(tool: &Tool, cache: &Path, destination: &Path) -> Result<()> {
@@ -157,7 +181,15 @@ mod tests {
                 client.write_all(&reply).unwrap();
             }
         });
-        (Tool { name: "tool", conda: "tool=1", url: url.leak(), checksums: "{dir}/SUMS" }, requests)
+        (
+            Tool {
+                name: "tool",
+                package: Package::Conda("tool=1"),
+                url: url.leak(),
+                checksums: "{dir}/SUMS",
+            },
+            requests,
+        )
     }
 
     fn works(path: Result<PathBuf>) -> bool {

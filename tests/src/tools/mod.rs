@@ -2,7 +2,7 @@
 //!
 //! A tool is taken from `KUBEBUILDER_ASSETS` or `PATH`, else from our cache. Failing that its
 //! pinned version is installed into the cache: from conda-forge if micromamba, mamba or conda is
-//! there, otherwise from the project's own release, checked against its published checksum.
+//! there (the registry: from Debian if apt is), otherwise from the project's own release, checked against its published checksum.
 //! The cache is `NFD_TOOLS`, or `nfd/tools` in the user's cache folder.
 
 mod install;
@@ -17,8 +17,8 @@ use anyhow::{Context, Result};
 pub struct Tool {
     /// The name of its executable.
     pub name: &'static str,
-    /// Its conda-forge package, as `name=version`.
-    conda: &'static str,
+    /// The package that is tried before the official download.
+    package: Package,
     /// Its official download: the executable, or a `.tar.gz` that has it somewhere.
     /// `{name}` is the tool's name, and `{arch}` the processor as Go calls it.
     /// `{machine}` is the same, but `x86_64` for `amd64`.
@@ -27,9 +27,18 @@ pub struct Tool {
     checksums: &'static str,
 }
 
+#[derive(Debug, Clone, Copy)]
+enum Package {
+    /// From conda-forge, as `name=version`.
+    Conda(&'static str),
+    /// From Debian or Ubuntu, in the version that the system's release has. It is only unpacked, so
+    /// it needs no root and starts no service. Its program is named after it.
+    Debian(&'static str),
+}
+
 const fn kubernetes(name: &'static str, conda: &'static str) -> Tool {
     let url = "https://dl.k8s.io/release/v1.34.3/bin/linux/{arch}/{name}";
-    Tool { name, conda, url, checksums: "{url}.sha256" }
+    Tool { name, package: Package::Conda(conda), url, checksums: "{url}.sha256" }
 }
 
 const KUBERNETES_SERVER: &str = "kubernetes-server=1.34.3";
@@ -37,7 +46,7 @@ const KUBERNETES_SERVER: &str = "kubernetes-server=1.34.3";
 /// The API server's store.
 pub const ETCD: Tool = Tool {
     name: "etcd",
-    conda: "etcd=3.4.16",
+    package: Package::Conda("etcd=3.4.16"),
     url: "https://github.com/etcd-io/etcd/releases/download/v3.5.21/etcd-v3.5.21-linux-{arch}.tar.gz",
     checksums: "{dir}/SHA256SUMS",
 };
@@ -52,23 +61,37 @@ pub const KUBECTL: Tool = kubernetes("kubectl", "kubernetes-client=1.34.3");
 /// Renders and installs the chart.
 pub const HELM: Tool = Tool {
     name: "helm",
-    conda: "kubernetes-helm=4.2.0",
+    package: Package::Conda("kubernetes-helm=4.2.0"),
     url: "https://get.helm.sh/helm-v4.2.0-linux-{arch}.tar.gz",
     checksums: "{url}.sha256sum",
 };
 /// Runs a cluster in Docker.
 pub const KIND: Tool = Tool {
     name: "kind",
-    conda: "kubernetes-kind=0.31.0",
+    package: Package::Conda("kubernetes-kind=0.31.0"),
     url: "https://github.com/kubernetes-sigs/kind/releases/download/v0.31.0/kind-linux-{arch}",
     checksums: "{url}.sha256sum",
 };
 /// A gRPC client that shares no code with ours.
 pub const GRPCURL: Tool = Tool {
     name: "grpcurl",
-    conda: "grpcurl=1.9.3",
+    package: Package::Conda("grpcurl=1.9.3"),
     url: "https://github.com/fullstorydev/grpcurl/releases/download/v1.9.3/grpcurl_1.9.3_linux_{machine}.tar.gz",
     checksums: "{dir}/grpcurl_1.9.3_checksums.txt",
+};
+/// Attaches and reads OCI artifacts.
+pub const ORAS: Tool = Tool {
+    name: "oras",
+    package: Package::Conda("oras=1.2.3"),
+    url: "https://github.com/oras-project/oras/releases/download/v1.2.3/oras_1.2.3_linux_{arch}.tar.gz",
+    checksums: "{dir}/oras_1.2.3_checksums.txt",
+};
+/// An image registry.
+pub const REGISTRY: Tool = Tool {
+    name: "registry",
+    package: Package::Debian("docker-registry"),
+    url: "https://github.com/distribution/distribution/releases/download/v2.8.3/registry_2.8.3_linux_{arch}.tar.gz",
+    checksums: "{url}.sha256",
 };
 
 impl Tool {
@@ -79,8 +102,12 @@ impl Tool {
         if let Some(path) = given.filter(|path| path.is_file()).or_else(|| on_path(self.name)) {
             return Ok(std::path::absolute(path)?);
         }
-        let conda = ["micromamba", "mamba", "conda"].into_iter().find_map(on_path);
-        install::cached(self, &cache()?, conda.as_deref()).with_context(|| {
+        let installer = match self.package {
+            Package::Conda(_) => ["micromamba", "mamba", "conda"].into_iter().find_map(on_path),
+            Package::Debian(program) if let Some(path) = on_path(program) => return Ok(path),
+            Package::Debian(_) => on_path("apt-get"),
+        };
+        install::cached(self, &cache()?, installer.as_deref()).with_context(|| {
             let name = self.name;
             format!("cannot get {name}; put it on PATH, or in the folder KUBEBUILDER_ASSETS names")
         })

@@ -1,0 +1,72 @@
+//! `nfd compat`.
+
+mod attach;
+mod nodes;
+mod source;
+mod validate_node;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Arg, ArgAction};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Compat {
+    /// Check whether this machine can run an image
+    #[command(mut_args = take_true_or_false)]
+    ValidateNode(validate_node::Options),
+    /// Say which nodes of the cluster can run an image, and why the others cannot
+    Nodes(nodes::Options),
+    /// Validate a spec and attach it to an image
+    Attach(attach::Options),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Spec(#[from] nfd_compat::SpecError),
+    #[error(transparent)]
+    Registry(#[from] nfd_compat::registry::Error),
+    #[error(transparent)]
+    Machine(#[from] crate::Error),
+    #[error(transparent)]
+    Connect(#[from] nfd_api::ConnectError),
+    #[error(transparent)]
+    Api(#[from] nfd_api::Error),
+    #[error(transparent)]
+    Cluster(#[from] nfd_inspect::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("expected a password or token on standard input")]
+    NoSecret,
+    #[error("found no node to check")]
+    NoNodes,
+}
+
+impl Compat {
+    pub(crate) fn run(self) -> ExitCode {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        nfd_terminal::exit(runtime.map_err(Error::from).and_then(|runtime| {
+            let outcome = runtime.block_on(async {
+                match self {
+                    Self::ValidateNode(options) => options.run().await,
+                    Self::Nodes(options) => options.run().await,
+                    Self::Attach(options) => options.run().await,
+                }
+            });
+            // Dropping it would wait for a name look-up that has already timed out.
+            runtime.shutdown_background();
+            outcome
+        }))
+    }
+}
+
+/// Scripts written for upstream may spell a switch as `--plain-http=true`.
+fn take_true_or_false(arg: Arg) -> Arg {
+    match arg.get_action() {
+        ArgAction::SetTrue => {
+            arg.num_args(0..=1).require_equals(true).value_name("BOOL").hide_possible_values(true)
+        }
+        _ => arg,
+    }
+}
