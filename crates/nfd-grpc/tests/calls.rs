@@ -126,6 +126,54 @@ async fn calls_take_turns_and_finish_at_shutdown() {
     server.task.await.unwrap();
 }
 
+#[derive(prost::Message)]
+struct BareRequest {
+    #[prost(string, tag = "2")]
+    node_name: String,
+}
+
+/// Upstream's workers keep one channel, which must not stay tied to a standby.
+#[tokio::test]
+async fn a_lasting_channel_reconnects_after_a_standby_has_answered() {
+    let mut standby = start(Server::plaintext()).await;
+    let mut leader = start(Server::plaintext()).await;
+    let mut replicas = [standby.address.clone(), leader.address.clone()].into_iter().cycle();
+    let service = tower::service_fn(move |_| {
+        let address = replicas.next().unwrap();
+        async { TcpStream::connect(address).await.map(hyper_util::rt::TokioIo::new) }
+    });
+    let endpoint = tonic::transport::Endpoint::from_static("http://127.0.0.1");
+    let mut channel = tonic::client::Grpc::new(endpoint.connect_with_connector_lazy(service));
+    let call_until_taken = async {
+        loop {
+            channel.ready().await.unwrap();
+            let request = tonic::Request::new(BareRequest { node_name: "n".into() });
+            let path = "/labeler.Labeler/SetLabels".parse().unwrap();
+            let codec = tonic_prost::ProstCodec::<BareRequest, ()>::default();
+            if channel.unary(request, path, codec).await.is_ok() {
+                return;
+            }
+        }
+    };
+    let mut refusals = 0;
+    let answer = async {
+        loop {
+            tokio::select! {
+                Some((_, reply)) = standby.calls.recv() => {
+                    refusals += 1;
+                    reply.send(Err(Refusal::Unavailable("standby".into()))).unwrap();
+                }
+                Some((_, reply)) = leader.calls.recv() => reply.send(Ok(())).unwrap(),
+            }
+        }
+    };
+    tokio::select! {
+        () = call_until_taken => {}
+        () = answer => {}
+    }
+    assert!((1..=3).contains(&refusals), "{refusals}");
+}
+
 #[tokio::test]
 async fn health_follows_readiness() {
     let server = start(Server::plaintext()).await;
