@@ -2,8 +2,8 @@
 {{- $grpc := .Values.grpc }}
 {{- $master := dict "top" . "role" "master" }}
 {{- $service := include "node-feature-discovery.partName" $master }}
-{{- if gt (int .Values.master.replicaCount) 1 }}
-{{- fail "grpc.enable needs master.replicaCount 1: the Service would send some workers to a standby." }}
+{{- if and (not $grpc.workers) (gt (int .Values.master.replicaCount) 1) }}
+{{- fail "Serving upstream's workers over gRPC needs master.replicaCount 1: they exit when they reach a standby." }}
 {{- end }}
 
 {{- include "node-feature-discovery.object" (list $master "v1" "Service" $service) }}
