@@ -70,7 +70,7 @@ impl Flags {
             }
             ("", _) => {
                 return Err(
-                    "set NODE_ADDRESS or -kubelet-config-uri, to find the kubelet's config".into()
+                    "set NODE_ADDRESS or -kubelet-config-uri, to find the kubelet's config".into(),
                 );
             }
             (uri, _) => uri.parse().map_err(|error| format!("-kubelet-config-uri: {error}"))?,

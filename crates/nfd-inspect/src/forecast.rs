@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use nfd_patcher::{NodeState, Options, SkipReason, plan};
-use nfd_policy::{Decision, Kind, Origin, held_evictions};
+use nfd_policy::{Decision, Kind, held_evictions};
 use nfd_rules::Effect;
 use serde::Serialize;
 
@@ -94,13 +94,10 @@ pub(crate) fn guarded_evictions(
     decision: &Decision,
     rules: &RuleSets,
 ) -> Vec<(String, Arc<str>)> {
-    let guarded = decision.taints().filter_map(|(taint, origin)| {
-        let Origin::Rule { object, .. } = origin else { return None };
-        let is_new = state.new_evictions(&decision.wanted).any(|new| new.same(taint));
-        let is_allowed = rules.get(object).is_some_and(|set| set.allows_eviction(&taint.key));
-        (is_new && !is_allowed).then(|| (taint.key.clone(), object.clone()))
-    });
-    guarded.collect()
+    let guarded = decision.guarded_taints(|object| rules.get(object).map(|set| &**set));
+    let new = guarded
+        .filter(|(taint, _)| state.new_evictions(&decision.wanted).any(|new| new.same(taint)));
+    new.map(|(taint, object)| (taint.key.clone(), object.clone())).collect()
 }
 
 impl<'a> Forecast<'a> {

@@ -175,8 +175,14 @@ impl NodeDecoder {
             Kind::Label | Kind::Taint => true,
         };
         let relevant = items.iter().filter(|(name, _)| is_relevant(name));
-        let (ours, theirs): (Vec<_>, Vec<_>) =
-            relevant.partition(|(name, _)| tracked.contains(name));
+        let (ours, theirs): (Vec<_>, Vec<_>) = {
+            // Both are sorted, so one walk does instead of a search for each.
+            let mut names = tracked.iter().peekable();
+            relevant.partition(|(name, _)| {
+                while names.next_if(|listed| listed < name).is_some() {}
+                names.peek() == Some(name)
+            })
+        };
         let slim = |(name, value)| (name, if kind == Kind::Annotation { "" } else { value });
         Section {
             ours: self.share(ours),

@@ -109,6 +109,14 @@ impl<'a> Planner<'a> {
         let section = self.node.section(kind);
         let key = tracking::key(&tracking::domain(self.config), kind);
         let listed = self.node.content.bookkeeping.get(&key);
+        // The usual case. Resources have an allocatable to compare too, and taints list their values.
+        if matches!(kind, Kind::Label | Kind::Annotation)
+            && section.ours == *wanted
+            && section.tracked.len() == wanted.len()
+            && listed.is_none() == wanted.is_empty()
+        {
+            return None;
+        }
         let mut key_cost = if listed.is_some() { 0 } else { key.len() };
         let mut entries = Vec::with_capacity(wanted.len());
 

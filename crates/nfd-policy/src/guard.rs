@@ -1,16 +1,34 @@
 //! The guard against evicting most of a cluster at once.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use crate::Config;
+use nfd_rules::{Effect, Taint};
+
+use crate::{Config, Decision, Origin, RuleSet};
 
 /// A taint on this many nodes is never held back, so that tiny clusters are not in the way.
 const ALWAYS_ALLOWED: usize = 2;
 
+impl Decision {
+    /// The wanted `NoExecute` taints that the guard covers, each with the name of its rule object:
+    /// those that the object does not [allow](RuleSet::allows_eviction).
+    pub fn guarded_taints<'r>(
+        &self,
+        rule_set: impl Fn(&str) -> Option<&'r RuleSet>,
+    ) -> impl Iterator<Item = (&Taint, &Arc<str>)> {
+        self.taints().filter_map(move |(taint, origin)| {
+            let Origin::Rule { object, .. } = origin else { return None };
+            let is_allowed = rule_set(object).is_some_and(|set| set.allows_eviction(&taint.key));
+            (taint.effect == Effect::NoExecute && !is_allowed).then_some((taint, object))
+        })
+    }
+}
+
 /// The keys of the `NoExecute` taints to hold back, each with the number of nodes that it would hit.
 ///
-/// `new_evictions` has one key for each node that would newly get a `NoExecute` taint of that key
-/// from a rule object that does not [allow](crate::RuleSet::allows_eviction) it.
+/// `new_evictions` has the key of each [guarded](Decision::guarded_taints) taint, once for each node
+/// that would newly get it.
 pub fn held_evictions<'a>(
     config: &Config,
     node_count: usize,

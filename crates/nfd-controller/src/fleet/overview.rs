@@ -150,10 +150,14 @@ impl Fleet {
             )
         });
         let held = totals.held.iter().map(|(key, count)| {
+            let allowed = entry.rules.iter().flat_map(|rules| rules.allowed_evictions());
+            let keys: Vec<&str> = allowed.map(String::as_str).chain([*key]).collect();
             let detail = format!(
-                "it would evict pods from {count} of {} nodes. To release it: kubectl annotate nfr {} {ALLOW_EVICTION}={key}",
+                "it would evict pods from {count} of {} nodes. To release it: \
+                 kubectl annotate --overwrite nfr {} {ALLOW_EVICTION}={}",
                 self.nodes.len(),
                 entry.target.name,
+                keys.join(","),
             );
             notice(Cause::EvictionHeld, &format!("the NoExecute taint {key} is held back"), &detail)
         });

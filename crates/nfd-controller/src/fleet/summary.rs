@@ -3,7 +3,6 @@
 use nfd_api::NodeFeatureObject;
 use nfd_features::FeatureName;
 use nfd_policy::{Decision, Origin, Output, RuleSet};
-use nfd_rules::Effect;
 
 use super::Name;
 use crate::events::{Cause, shortened};
@@ -50,18 +49,8 @@ impl Summary {
         let mut summary = Self { referenced: decision.referenced.clone(), ..Self::default() };
         summary.matched.extend(decision.matched_rules.iter().filter_map(object_of).cloned());
         summary.matched.dedup();
-        for (taint, origin) in
-            decision.taints().filter(|(taint, _)| taint.effect == Effect::NoExecute)
-        {
-            let unconfirmed = |object: &&Name| {
-                !rule_set(object).is_some_and(|set| set.allows_eviction(&taint.key))
-            };
-            summary.guarded.extend(
-                object_of(origin)
-                    .filter(unconfirmed)
-                    .map(|object| (taint.key.clone(), object.clone())),
-            );
-        }
+        let guarded = decision.guarded_taints(rule_set);
+        summary.guarded.extend(guarded.map(|(taint, object)| (taint.key.clone(), object.clone())));
 
         for failed in &decision.failed_rules {
             summary.note(Concerns::Rules(failed.object.clone()), Cause::RuleFailed, || {
