@@ -260,7 +260,7 @@ fn keep_rules_behind(only: &str, items: &[Item], rules: &mut Vec<(&Rule, RuleRep
         let origin =
             Origin::Rule { object: report.object.clone(), rule: spec.name.as_str().into() };
         maps.iter().flat_map(|map| map.keys()).any(|name| is_named(name, only))
-            || spec.taints.iter().any(|one| is_named(&format!("{}:{}", one.key, one.effect), only))
+            || spec.taints.iter().any(|one| is_named(&one.name(), only))
             || may_print(&spec.labels_template, only)
             || items.iter().any(|item| item.origin.as_ref() == Some(&origin))
     };

@@ -9,7 +9,7 @@ use nfd_policy::{Config, Kind, Wanted};
 use nfd_rules::{Effect, Taint};
 use serde::Deserialize;
 
-use crate::tracking::{self, SHARED_TAINTS, taint_name};
+use crate::tracking::{self, SHARED_TAINTS};
 
 /// The part of a Node that a plan needs. Whatever it has in common with other nodes is shared.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -205,7 +205,7 @@ impl Decoder for NodeDecoder {
         let unreadable = body.as_ref().err().cloned();
         let (spec, status) = body.unwrap_or_default();
         let taints = spec.taints.unwrap_or_default();
-        let named_taints = taints.iter().map(|taint| (taint_name(taint), &taint.value)).collect();
+        let named_taints = taints.iter().map(|taint| (taint.name(), &taint.value)).collect();
         let resources = self.section(Kind::ExtendedResource, &meta, &status.capacity);
         let content = Content {
             allocatable: self.share(

@@ -7,7 +7,7 @@ use nfd_policy::{Config, Kind, Quantity, Wanted};
 use nfd_rules::Taint;
 
 use crate::patch::Patch;
-use crate::tracking::{self, SHARED_TAINTS, taint_name};
+use crate::tracking::{self, SHARED_TAINTS};
 use crate::{Change, NodeState, SkipReason, Skipped};
 
 /// The API server's limit on all of an object's annotations, keys included.
@@ -87,7 +87,7 @@ impl<'a> Planner<'a> {
         }
         let bookkeeping = &node.content.bookkeeping;
         let named_taints: AttributeSet =
-            wanted.taints.iter().map(|one| (taint_name(one), &one.value)).collect();
+            wanted.taints.iter().map(|one| (one.name(), &one.value)).collect();
         let by_kind =
             [&wanted.labels, &wanted.annotations, &wanted.extended_resources, &named_taints];
         let mut notes: [Notes; 4] = Default::default();
@@ -242,7 +242,7 @@ fn footprint(kind: Kind, name: &str, value: &str) -> usize {
 /// The Node's whole list of taints after the changes, if they touch it.
 fn new_taints(present: &[Taint], wanted: &[Taint], changes: &[Change]) -> Option<Vec<Taint>> {
     let touched = |taint: &Taint| {
-        let name = taint_name(taint);
+        let name = taint.name();
         changes
             .iter()
             .any(|one| one.kind == Kind::Taint && one.name == name && one.before != one.after)

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use nfd_policy::names::{NFD_NS, with_prefix, without_prefix};
 use nfd_policy::{Config, Kind};
-use nfd_rules::Taint;
 
 /// The taints annotation of the master without an instance name. Upstream uses it for all instances.
 pub(crate) const SHARED_TAINTS: &str = "nfd.node.kubernetes.io/taints";
@@ -30,11 +29,6 @@ pub(crate) fn key(domain: &str, kind: Kind) -> String {
 /// Annotations that old releases left on Nodes.
 pub(crate) fn obsolete_keys(domain: &str) -> [String; 2] {
     ["/master.version", "/worker.version"].map(|name| [domain, name].concat())
-}
-
-/// A taint's name, as the plan knows it: `key:Effect`.
-pub(crate) fn taint_name(taint: &Taint) -> String {
-    [&taint.key, ":", taint.effect.as_str()].concat()
 }
 
 /// How an item is listed in its tracking annotation.

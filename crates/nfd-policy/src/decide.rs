@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use nfd_features::{AttributeSet, Features};
 use nfd_rules::{Evaluation, Outputs, RULE_MATCHED, Taint};
 
-use crate::decision::taint_name;
 use crate::input::{FixedOutputs, in_merge_order};
 use crate::names::with_prefix;
 use crate::{
@@ -84,7 +83,7 @@ pub fn decide_observed<'a>(
             origin,
         ));
         for taint in *taints {
-            let (name, value) = (taint_name(taint).into(), &taint.value);
+            let (name, value) = (taint.name().into(), &taint.value);
             let request = Request { kind: Kind::Taint, name, value, origin, taint: Some(taint) };
             // Checked here, so that an invalid taint cannot displace a valid one.
             match admit_taint(config, taint) {

@@ -159,8 +159,7 @@ impl Decision {
         let pairs = Kind::ALL.into_iter().zip(maps).flat_map(|(kind, map)| {
             map.iter().map(move |(name, value)| (kind, name.to_owned(), value.to_owned()))
         });
-        let taints =
-            wanted.taints.iter().map(|one| (Kind::Taint, taint_name(one), one.value.clone()));
+        let taints = wanted.taints.iter().map(|one| (Kind::Taint, one.name(), one.value.clone()));
         (pairs.chain(taints).zip(&self.origins)).map(|((kind, name, value), origin)| Output {
             kind,
             name,
@@ -174,8 +173,4 @@ impl Decision {
         let first = self.origins.len().saturating_sub(self.wanted.taints.len());
         self.wanted.taints.iter().zip(&self.origins[first..])
     }
-}
-
-pub(crate) fn taint_name(taint: &Taint) -> String {
-    format!("{}:{}", taint.key, taint.effect)
 }

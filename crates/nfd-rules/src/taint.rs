@@ -32,14 +32,14 @@ impl Taint {
         Self { key: key.into(), value: value.into(), effect, time_added: None }
     }
 
-    /// Whether the two have the same key and effect. A node holds at most one such taint.
-    pub fn same_slot(&self, other: &Taint) -> bool {
-        self.key == other.key && self.effect == other.effect
+    /// `key:Effect`. A node holds at most one taint of each name.
+    pub fn name(&self) -> String {
+        [&self.key, ":", self.effect.as_str()].concat()
     }
 
     /// Whether the two are equal but for their time.
     pub fn same(&self, other: &Taint) -> bool {
-        self.same_slot(other) && self.value == other.value
+        self.key == other.key && self.effect == other.effect && self.value == other.value
     }
 }
 
