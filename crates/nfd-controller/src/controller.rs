@@ -1,38 +1,24 @@
-//! The master's loop: it feeds the [`Fleet`] and carries out its jobs.
+//! The master: its settings, its start and stop, and the events that wake it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nfd_api::{
-    ApiPath, Client, Decoder, Error, Event, GroupDecoder, Meta, MetaDecoder, NAMESPACES,
-    NODE_FEATURE_GROUPS, NODE_FEATURE_RULES, NODE_FEATURES, NODES, NodeFeatureDecoder, Outage,
-    RuleDecoder, Watcher,
-};
+use nfd_api::Client;
 use nfd_features::Pool;
-use nfd_patcher::{NodeDecoder, NodeState};
 use nfd_policy::Config;
-use nfd_policy::names::FEATURE_NS;
 use prometheus_client::registry::Registry;
-use tokio::sync::{Notify, mpsc, watch};
-use tokio::task::JoinSet;
+use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::driver::{Driver, FAR};
 use crate::election::{Elector, Gate};
-use crate::events::Teller;
-use crate::feeds::{Input, feed, feed_nodes};
-use crate::fleet::Name;
-use crate::fleet::overview::Overview;
-use crate::reports::{Answer, Submission};
-use crate::status::write_statuses;
-use crate::{Fleet, Job, Reporter, Write};
+use crate::reports::Submission;
+use crate::{Fleet, Reporter};
 
 const INPUT_BACKLOG: usize = 32;
 /// How long writes under way may take at shutdown. Each names a resource version, so a late one is harmless.
 const DRAIN: Duration = Duration::from_secs(1);
-/// Stands for "never" where a timer needs a time.
-const FAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// What is fixed for as long as a master runs.
 #[derive(Clone, Debug)]
@@ -105,7 +91,7 @@ impl Controller {
         let gate = Gate { term: elector.as_ref().map(Elector::subscribe), config: config.clone() };
         let mut terms = gate.term.clone();
         let (sender, mut inputs) = mpsc::channel(INPUT_BACKLOG);
-        let mut state = Loop::start(client, gate, fleet, &settings, &pool, sender);
+        let mut state = Driver::start(client, gate, fleet, &settings, &pool, sender);
 
         // A replica that cannot see the cluster must not keep one that can from leading.
         let resign = CancellationToken::new();
@@ -154,250 +140,5 @@ impl Controller {
         let _ = timeout(DRAIN, state.jobs.join_all()).await;
         resign.cancel();
         let _ = election.await;
-    }
-}
-
-enum Done {
-    Written(Write, Result<Option<String>, Error>),
-    Read(Name, Result<Box<NodeState>, Error>),
-    DeletionChecked(Name, Result<bool, Error>),
-}
-
-struct Loop {
-    client: Client,
-    gate: Gate,
-    fleet: Fleet,
-    config: Arc<Config>,
-    node_decoder: NodeDecoder,
-    inputs: mpsc::Sender<Input>,
-    /// The watches, and the writers of Events and status.
-    tasks: JoinSet<()>,
-    jobs: JoinSet<Done>,
-    watches_namespaces: bool,
-    relist_nodes: Arc<Notify>,
-    resync_at: Instant,
-    outage: Outage,
-    /// Writes that get no answer although the watches seem sound.
-    write_outage: Outage,
-    teller: Teller,
-    overviews: watch::Sender<Arc<Overview>>,
-    waiting: HashMap<Name, Vec<Answer>>,
-}
-
-impl Loop {
-    fn start(
-        client: Client,
-        gate: Gate,
-        fleet: Fleet,
-        settings: &Settings,
-        pool: &Pool,
-        inputs: mpsc::Sender<Input>,
-    ) -> Self {
-        let config = gate.config.borrow().clone();
-        let (teller, send_events) = Teller::new(client.clone(), gate.clone());
-        let mut this = Self {
-            node_decoder: NodeDecoder::new(&config, pool.clone()),
-            client,
-            gate,
-            fleet,
-            config,
-            inputs,
-            tasks: JoinSet::new(),
-            jobs: JoinSet::new(),
-            watches_namespaces: false,
-            relist_nodes: Arc::default(),
-            resync_at: Instant::now(),
-            outage: Outage::default(),
-            write_outage: Outage::default(),
-            teller,
-            overviews: watch::Sender::default(),
-            waiting: HashMap::new(),
-        };
-        this.tasks.spawn(send_events);
-        this.tasks.spawn(write_statuses(
-            this.client.clone(),
-            this.gate.clone(),
-            this.overviews.subscribe(),
-        ));
-        let nodes = this.watcher(&NODES, this.node_decoder.clone());
-        this.tasks.spawn(feed_nodes(nodes, this.relist_nodes.clone(), this.inputs.clone()));
-        if settings.node_features {
-            this.follow(&NODE_FEATURES, NodeFeatureDecoder(pool.clone()), Input::Features);
-        }
-        if settings.rules {
-            this.follow(&NODE_FEATURE_RULES, RuleDecoder, Input::Rules);
-        }
-        if settings.groups {
-            this.follow(&NODE_FEATURE_GROUPS, GroupDecoder, Input::Groups);
-        }
-        this.follow_config();
-        this
-    }
-
-    fn watcher<D: Decoder>(&self, collection: &ApiPath, decoder: D) -> Watcher<D> {
-        Watcher::new(
-            self.client.clone(),
-            collection.with("limit", self.config.informer_page_size),
-            decoder,
-        )
-    }
-
-    fn follow<D>(&mut self, collection: &ApiPath, decoder: D, wrap: fn(Event<D::Output>) -> Input)
-    where
-        D: Decoder<Output: Send> + Send + 'static,
-    {
-        self.tasks.spawn(feed(self.watcher(collection, decoder), wrap, self.inputs.clone()));
-    }
-
-    fn reconfigure(&mut self) {
-        self.config = self.gate.config.borrow().clone();
-        self.fleet.set_config(self.config.clone(), Instant::now());
-        self.follow_config();
-    }
-
-    fn follow_config(&mut self) {
-        if self.config.denies_label_ns(FEATURE_NS) {
-            tracing::warn!(
-                "denyLabelNs bans {FEATURE_NS}, so no built-in label is set; list it in extraLabelNs to keep them"
-            );
-        }
-        let selects = self.config.restrictions.node_feature_namespace_selector.is_some();
-        if selects && !std::mem::replace(&mut self.watches_namespaces, true) {
-            self.follow(
-                &NAMESPACES,
-                MetaDecoder(|meta: Meta| (meta.name, meta.labels)),
-                Input::Namespaces,
-            );
-        }
-        self.plan_resync();
-    }
-
-    fn plan_resync(&mut self) {
-        self.resync_at = Instant::now() + self.config.resync_period.positive().unwrap_or(FAR);
-    }
-
-    /// Does what is due. Returns whether there is more to do at once.
-    fn step(&mut self, now: Instant) -> bool {
-        let is_leading = self.gate.is_leading();
-        self.fleet.set_leading(is_leading);
-        self.fleet.metrics.leader.set(is_leading.into());
-        let was_active = self.fleet.is_active();
-        self.fleet.advance(now);
-        let is_resync = now >= self.resync_at;
-        if is_resync {
-            self.plan_resync();
-        }
-        // Nodes may have joined during a slow first list, an outage or a time as standby.
-        let resumes = self.fleet.is_active() && !was_active;
-        if !self.fleet.watches_nodes() && (is_resync || resumes) {
-            self.relist_nodes.notify_one();
-        } else if is_resync {
-            self.fleet.check_all();
-        }
-        while self.jobs.len() < self.config.nfd_api_parallelism.get() {
-            let Some(job) = self.fleet.next_job(now) else { break };
-            self.start_job(job);
-        }
-
-        if let Some(overview) = self.fleet.overview(now) {
-            let rules = overview.rules.iter().flat_map(|view| &view.problems);
-            let groups = overview.groups.iter().flat_map(|view| &view.problems);
-            rules.chain(groups).for_each(|notice| self.teller.tell(notice));
-            self.overviews.send_replace(Arc::new(overview));
-        }
-        for notice in std::mem::take(&mut self.fleet.notices) {
-            self.teller.tell(&notice);
-        }
-        self.answer_reports();
-        self.fleet.has_backlog()
-    }
-
-    fn take(&mut self, input: Input) {
-        match input.interruption() {
-            // An expired watch is routine.
-            Some(error) if error.code() == Some(410) => tracing::debug!("{error}; listing again"),
-            Some(error) => self.outage.failed(error),
-            None => {}
-        }
-        let (now, was_in_sync) = (Instant::now(), self.fleet.is_in_sync());
-        match input {
-            Input::Nodes(event) => self.fleet.on_nodes(event, now),
-            Input::NodeWatchDenied => self.fleet.on_node_watch_denied(now),
-            Input::Features(event) => self.fleet.on_features(event, now),
-            Input::Rules(event) => self.fleet.on_rules(event, now),
-            Input::Groups(event) => self.fleet.on_groups(event, now),
-            Input::Namespaces(event) => self.fleet.on_namespaces(event, now),
-        }
-        if !was_in_sync && self.fleet.is_in_sync() {
-            self.outage.ended("in sync with the API server");
-        }
-    }
-
-    fn start_job(&mut self, job: Job) {
-        let client = self.client.clone();
-        match job {
-            Job::Write(write) => {
-                let gate = self.gate.clone();
-                self.jobs.spawn(async move {
-                    let result = write.plan.apply(&gate.limit(&client), || gate.may_write()).await;
-                    Done::Written(write, result)
-                })
-            }
-            Job::Read(name) => {
-                let mut decoder = self.node_decoder.clone();
-                self.jobs.spawn(async move {
-                    let result = client.get_with(&NODES.named(&name), &mut decoder).await;
-                    Done::Read(name, result.map(Box::new))
-                })
-            }
-            // A list, unlike a get, tells a missing object from a missing kind.
-            Job::ConfirmDeletion(name) => self.jobs.spawn(async move {
-                let query =
-                    NODE_FEATURE_RULES.with("fieldSelector", format_args!("metadata.name={name}"));
-                let found = client.list(&query, &mut MetaDecoder(drop)).await;
-                Done::DeletionChecked(name, found.map(|found| !found.is_empty()))
-            }),
-        };
-    }
-
-    fn finish(&mut self, done: Done) {
-        let now = Instant::now();
-        match done {
-            Done::Written(write, result) => {
-                match &result {
-                    Ok(_) => self.write_outage.ended("nodes can be written again"),
-                    Err(error) if error.code().is_none() && self.fleet.is_in_sync() => {
-                        self.write_outage.failed(error)
-                    }
-                    Err(_) => {}
-                }
-                self.fleet.on_written(&write, result, now);
-            }
-            Done::Read(name, result) => self.fleet.on_read(&name, result.map(|state| *state), now),
-            Done::DeletionChecked(name, exists) => {
-                self.fleet.on_deletion_checked(&name, exists, now)
-            }
-        }
-    }
-
-    fn submit(&mut self, Submission { node, labels, features, answer }: Submission) {
-        // What was settled before this report is no answer to it.
-        self.answer_reports();
-        match self.fleet.on_report(&node, &labels, features) {
-            Ok(()) => {
-                let answers = self.waiting.entry(node).or_default();
-                answers.retain(|answer| !answer.is_closed());
-                answers.push(answer);
-            }
-            Err(error) => drop(answer.send(Err(error))),
-        }
-    }
-
-    fn answer_reports(&mut self) {
-        for (node, result) in std::mem::take(&mut self.fleet.settled) {
-            for answer in self.waiting.remove(&node).unwrap_or_default() {
-                let _ = answer.send(result.clone());
-            }
-        }
     }
 }

@@ -22,6 +22,7 @@
 //! ```
 
 mod controller;
+mod driver;
 mod election;
 mod events;
 mod feeds;
