@@ -37,7 +37,6 @@ pub use crds::crds;
 pub use decode::{DecodeError, Decoder, MetaDecoder};
 pub use decoders::{GroupDecoder, NodeFeatureDecoder, NodeFeatureObject, RuleDecoder, RulesObject};
 pub use error::Error;
-pub use list_reader::{ListEnd, ListReader};
 pub use meta::{Meta, Owner};
 pub use path::{
     ApiPath, EVENTS, LEASES, NAMESPACES, NODE_FEATURE_GROUPS, NODE_FEATURE_RULES, NODE_FEATURES,
@@ -48,4 +47,10 @@ pub use resources::{
     NodeFeatureGroup, NodeFeatureRule, NodeFeatureSpec, RuleSpec, RuleStatus,
 };
 pub use watch::{Event, Watcher};
-pub use watch_reader::{Change, WatchReader};
+
+// For the benchmarks, which decode without a server. These may change in any release.
+#[doc(hidden)]
+pub use {
+    list_reader::ListReader,
+    watch_reader::{Change, WatchReader},
+};

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use crate::client::{Call, JSON, next_chunk, within};
 use crate::error::Cause;
-use crate::{ApiPath, Client, Decoder, Error, ListEnd, ListReader};
+use crate::list_reader::ListEnd;
+use crate::{ApiPath, Client, Decoder, Error, ListReader};
 
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const DEFAULT_PAGE_SIZE: u32 = 200;

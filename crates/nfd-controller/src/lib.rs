@@ -1,7 +1,6 @@
 //! The control loops of the master and, in [`gc`], of the garbage collector.
 //!
-//! [`Fleet`] holds what is known and decides what to send, without any I/O. [`Controller`] feeds it
-//! from watches and sends its requests.
+//! A [`Controller`] is a whole master, and [`prune`] takes back all that one has written.
 //!
 //! ```no_run
 //! use std::sync::Arc;
@@ -36,6 +35,8 @@ mod status;
 
 pub use controller::{Controller, Settings};
 pub use flags::{ConfigError, ConfigFlags};
+// For the benchmarks, which drive a fleet without a cluster. These may change in any release.
+#[doc(hidden)]
 pub use fleet::{Fleet, Job, Write};
 pub use prune::{PruneError, prune};
 pub use reports::{ReportError, Reporter};

@@ -1,5 +1,8 @@
 //! What every NFD daemon shares: Go-style flags, config reload, logs, health, metrics and signals.
 //!
+//! This crate exists to serve Node Feature Discovery's own daemons.
+//! It is not meant for embedding, and its API may change in any release.
+//!
 //! ```no_run
 //! use nfd_daemon::CommonFlags;
 //!

@@ -15,6 +15,7 @@ use crate::SetupError;
 
 /// The PEM files of one side. They are read for each connection, so a change applies at once.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct TlsFiles {
     /// The authorities that may sign the other side's certificate.
     pub ca: PathBuf,
@@ -24,6 +25,7 @@ pub struct TlsFiles {
     pub key: PathBuf,
 }
 
+/// From the paths of the CA, the certificate and the key, in that order.
 impl From<[PathBuf; 3]> for TlsFiles {
     fn from([ca, cert, key]: [PathBuf; 3]) -> Self {
         Self { ca, cert, key }

@@ -78,7 +78,7 @@ fn issue(folder: &Path, side: &str, name: &str, other_side: &str) -> TlsFiles {
     let file = |side: &str, kind: &str| folder.join(format!("{side}.{kind}"));
     fs::write(file(side, "crt"), issued.cert.pem()).unwrap();
     fs::write(file(side, "key"), issued.signing_key.serialize_pem()).unwrap();
-    TlsFiles { ca: file(other_side, "crt"), cert: file(side, "crt"), key: file(side, "key") }
+    [file(other_side, "crt"), file(side, "crt"), file(side, "key")].into()
 }
 
 #[tokio::test]
@@ -227,12 +227,13 @@ fn a_wrong_setup_names_the_file_or_value() {
     let folder = tempfile::tempdir().unwrap();
     let (a, b) = (issue(folder.path(), "a", "a", "a"), issue(folder.path(), "b", "b", "b"));
     for (files, expected) in [
-        (TlsFiles { ca: folder.path().join("none"), ..a.clone() }, "none: No such file"),
-        (TlsFiles { ca: b.key.clone(), ..a.clone() }, "b.key: expected one or more whole PEM"),
-        (TlsFiles { key: b.cert, ..a.clone() }, "b.crt: expected an unencrypted PEM private key"),
-        (TlsFiles { key: b.key, ..a.clone() }, "b.key: this is not the key of"),
+        ([&folder.path().join("none"), &a.cert, &a.key], "none: No such file"),
+        ([&b.key, &a.cert, &a.key], "b.key: expected one or more whole PEM"),
+        ([&a.ca, &a.cert, &b.cert], "b.crt: expected an unencrypted PEM private key"),
+        ([&a.ca, &a.cert, &b.key], "b.key: this is not the key of"),
     ] {
-        let error = Server::with_tls(files, false).err().unwrap().to_string();
+        let error =
+            Server::with_tls(files.map(Clone::clone).into(), false).err().unwrap().to_string();
         assert!(error.contains(expected), "{error}");
     }
     for address in ["", "master", "http://master:8080", "master:x"] {

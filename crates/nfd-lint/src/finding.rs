@@ -17,6 +17,7 @@ const MESSAGE_BYTES: usize = 600;
 /// How bad a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Severity {
     /// It works, but probably not as it was meant to.
     Warning,

@@ -56,6 +56,7 @@ impl fmt::Display for Kind {
 /// Who asked for an output.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Origin {
     /// The labels of a NodeFeature.
     NodeFeature {

@@ -12,7 +12,7 @@ const ALWAYS_ALLOWED: usize = 2;
 
 impl Decision {
     /// The wanted `NoExecute` taints that the guard covers, each with the name of its rule object:
-    /// those that the object does not [allow](RuleSet::allows_eviction).
+    /// those that the object does not [allow](RuleSet::allowing_evictions).
     pub fn guarded_taints<'r>(
         &self,
         rule_set: impl Fn(&str) -> Option<&'r RuleSet>,

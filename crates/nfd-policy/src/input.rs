@@ -118,7 +118,7 @@ impl RuleSet {
     }
 
     /// Whether the `NoExecute` taint with this key may go on any number of nodes at once.
-    pub fn allows_eviction(&self, taint_key: &str) -> bool {
+    pub(crate) fn allows_eviction(&self, taint_key: &str) -> bool {
         self.allowed_evictions.iter().any(|key| key == taint_key)
     }
 

@@ -12,7 +12,7 @@ pub const FEATURE_NS: &str = "feature.node.kubernetes.io";
 /// [`FEATURE_NS`] with its slash.
 pub const FEATURE_PREFIX: &str = "feature.node.kubernetes.io/";
 /// The other namespace under `kubernetes.io` that labels may use.
-pub const PROFILE_NS: &str = "profile.node.kubernetes.io";
+pub(crate) const PROFILE_NS: &str = "profile.node.kubernetes.io";
 /// The namespace of NFD's own annotations.
 pub const NFD_NS: &str = "nfd.node.kubernetes.io";
 

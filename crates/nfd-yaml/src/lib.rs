@@ -64,7 +64,7 @@ pub const MAX_DUMP_BYTES: usize = 256 << 20;
 pub const MAX_DEPTH: usize = 100;
 
 /// How much aliases may add to a file. Each value counts as its text and 32 bytes more.
-pub const MAX_ALIAS_BYTES: usize = 8 << 20;
+const MAX_ALIAS_BYTES: usize = 8 << 20;
 
 /// How many warnings one reading reports.
-pub const MAX_WARNINGS: usize = 1000;
+const MAX_WARNINGS: usize = 1000;

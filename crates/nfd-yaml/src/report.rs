@@ -96,7 +96,7 @@ pub enum ErrorKind {
     /// [`MAX_DEPTH`] is exceeded.
     #[error("lists and maps nest deeper than the limit of {MAX_DEPTH}")]
     TooDeep,
-    /// [`MAX_ALIAS_BYTES`] is exceeded.
+    /// Aliases add too much to the file.
     #[error("aliases expand to more than the limit of {} MiB", MAX_ALIAS_BYTES >> 20)]
     TooManyAliases,
     /// A value is not what its place wants.

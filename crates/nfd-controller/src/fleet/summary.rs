@@ -137,7 +137,7 @@ impl Summary {
 fn object_of(origin: &Origin) -> Option<&Name> {
     match origin {
         Origin::Rule { object, .. } => Some(object),
-        Origin::NodeFeature { .. } => None,
+        _ => None,
     }
 }
 

@@ -104,7 +104,7 @@ impl Host {
     }
 
     /// Whether this is the running machine, and not a folder or a snapshot.
-    pub fn is_live(&self) -> bool {
+    pub(crate) fn is_live(&self) -> bool {
         matches!(&*self.files, Files::Disk(disk) if disk.layout != Layout::Folder)
     }
 

@@ -25,7 +25,7 @@ use crate::{Error, ErrorKind, Location, MAX_WARNINGS, Node, Warning, WarningKind
 pub struct Reading<T> {
     /// What was read.
     pub value: T,
-    /// At most [`MAX_WARNINGS`], in the order of the text.
+    /// At most 1,000, in the order of the text.
     pub warnings: Vec<Warning>,
 }
 
