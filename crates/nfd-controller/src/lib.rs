@@ -1,6 +1,6 @@
 //! The control loops of the master and, in [`gc`], of the garbage collector.
 //!
-//! A [`Controller`] is a whole master, and [`prune`] takes back all that one has written.
+//! A [`Controller`] is a whole master, and [`prune()`] takes back all that one has written.
 //!
 //! ```no_run
 //! use std::sync::Arc;
