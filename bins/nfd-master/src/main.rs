@@ -43,9 +43,13 @@ async fn serve(flags: &Flags, mut daemon: Daemon) -> Result<(), Failure> {
     let namespace =
         nfd_daemon::namespace().unwrap_or_else(|_| client.default_namespace().to_owned());
     let overrides = flags.config.clone();
+    let elects = flags.enable_leader_election && !flags.prune;
     let config =
         daemon.config(&flags.config.config, &flags.config.options, move |written: Config| {
             let mut config = overrides.apply(written)?;
+            if elects {
+                ConfigFlags::check_election(&config)?;
+            }
             config.namespace.clone_from(&namespace);
             config.disable_auto_prefix = gates.disable_auto_prefix;
             Ok(config)

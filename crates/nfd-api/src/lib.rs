@@ -48,7 +48,7 @@ pub use resources::{
 };
 pub use watch::{Event, Watcher};
 
-// For the benchmarks, which decode without a server. These may change in any release.
+// For the benchmarks, which decode without a server.
 #[doc(hidden)]
 pub use {
     list_reader::ListReader,

@@ -144,7 +144,10 @@ impl Driver {
     }
 
     fn plan_resync(&mut self) {
-        self.resync_at = Instant::now() + self.config.resync_period.positive().unwrap_or(FAR);
+        // A bare number in the config is nanoseconds, which would keep the loop spinning.
+        let period =
+            self.config.resync_period.positive().map(|period| period.max(Duration::from_secs(1)));
+        self.resync_at = Instant::now() + period.unwrap_or(FAR);
     }
 
     /// Does what is due. Returns whether there is more to do at once.

@@ -100,12 +100,17 @@ impl ConfigFlags {
         if !self.instance.is_empty() && check_key(&key).is_err() {
             return Err(ConfigError::Instance(self.instance.clone()));
         }
+        Ok(config)
+    }
+
+    /// Checks the Lease's durations, which matter only with leader election.
+    pub fn check_election(config: &Config) -> Result<(), ConfigError> {
         let LeaderElection { lease_duration, renew_deadline, retry_period, .. } =
             config.leader_election;
         let timing = [lease_duration, renew_deadline, retry_period].map(Duration::as_nanos);
         if timing[2] <= 0 || !timing.is_sorted_by(|longer, shorter| longer > shorter) {
             return Err(ConfigError::LeaseTiming(lease_duration, renew_deadline, retry_period));
         }
-        Ok(config)
+        Ok(())
     }
 }

@@ -35,7 +35,7 @@ mod status;
 
 pub use controller::{Controller, Settings};
 pub use flags::{ConfigError, ConfigFlags};
-// For the benchmarks, which drive a fleet without a cluster. These may change in any release.
+// For the benchmarks, which drive a fleet without a cluster.
 #[doc(hidden)]
 pub use fleet::{Fleet, Job, Write};
 pub use prune::{PruneError, prune};

@@ -1,7 +1,7 @@
 //! What every NFD daemon shares: Go-style flags, config reload, logs, health, metrics and signals.
 //!
 //! This crate exists to serve Node Feature Discovery's own daemons.
-//! It is not meant for embedding, and its API may change in any release.
+//! It is not meant for embedding.
 //!
 //! ```no_run
 //! use nfd_daemon::CommonFlags;

@@ -110,7 +110,7 @@ impl<'a> Forecast<'a> {
         for (name, node) in
             fleet.nodes.iter().filter(|(_, node)| can_evict && !node.features_missing)
         {
-            if let Some(state) = node.state.as_ref().filter(|state| !state.is_paused()) {
+            if let Some(state) = &node.state {
                 evictions.extend(guarded_evictions(
                     state,
                     &node.decide(config, name, rules),
@@ -119,7 +119,8 @@ impl<'a> Forecast<'a> {
             }
         }
         let keys = evictions.iter().map(|(key, _)| key.as_str());
-        let counts = held_evictions(config, fleet.nodes.len(), keys);
+        let unknown = fleet.nodes.values().filter(|node| node.features_missing).count();
+        let counts = held_evictions(config, fleet.nodes.len(), unknown, keys);
         let held = BTreeSet::from_iter(evictions).into_iter().filter_map(|(key, object)| {
             let allowed = rules.get(&object)?.allowed_evictions().iter().filter(|k| !k.is_empty());
             let release = allowed.chain([&key]).cloned().collect::<Vec<_>>().join(",");

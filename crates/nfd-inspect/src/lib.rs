@@ -1,7 +1,7 @@
 //! Explains a node's labels, and previews a change of rules on a whole cluster.
 //!
 //! This crate exists to serve Node Feature Discovery's own command-line tools.
-//! It is not meant for embedding, and its API may change in any release.
+//! It is not meant for embedding.
 //!
 //! A [`Reader`] takes a [`Fleet`] from a cluster, with read access alone. Every question to the
 //! fleet is then a pure function, and is answered by the master's own evaluation and plan.

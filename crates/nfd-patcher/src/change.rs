@@ -56,7 +56,7 @@ pub enum SkipReason {
     #[error("someone else set it, and restrictions.allowOverwrite is false")]
     Foreign,
     /// The eviction guard, or missing features, hold it back.
-    #[error("it would evict pods, and is held back")]
+    #[error("it is held back, by the eviction guard or until the node's features are known")]
     Held,
     /// It, or its tracking entry, does not fit.
     #[error("the Node's annotations would pass the API server's limit of 256 KiB")]

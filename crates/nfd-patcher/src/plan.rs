@@ -19,7 +19,8 @@ const BY_URGENCY: [Kind; 4] = [Kind::Taint, Kind::ExtendedResource, Kind::Label,
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
-    /// The node's features are not known yet: remove nothing, and evict nothing.
+    /// The node's features are not known yet: remove nothing, and evict nothing. If the rules miss
+    /// any of them, change no value and add no taint either.
     pub features_missing: bool,
     /// The keys of `NoExecute` taints not to add.
     pub held_evictions: Vec<String>,
@@ -69,6 +70,8 @@ struct Planner<'a> {
     options: &'a Options,
     /// How many more bytes of annotations the Node can take.
     room: usize,
+    /// The wanted values may be just what the rules give for want of features.
+    is_doubtful: bool,
     plan: Plan,
     /// Taints that move from the shared tracking annotation to this instance's.
     adopted: Vec<String>,
@@ -77,7 +80,15 @@ struct Planner<'a> {
 impl<'a> Planner<'a> {
     fn new(config: &'a Config, node: &'a NodeState, options: &'a Options) -> Self {
         let room = MAX_ANNOTATION_BYTES.saturating_sub(node.content.annotation_bytes);
-        Self { config, node, options, room, plan: Plan::default(), adopted: Vec::new() }
+        Self {
+            config,
+            node,
+            options,
+            room,
+            is_doubtful: false,
+            plan: Plan::default(),
+            adopted: Vec::new(),
+        }
     }
 
     fn finish(mut self, wanted: &Wanted, obsolete: impl IntoIterator<Item = String>) -> Plan {
@@ -85,6 +96,7 @@ impl<'a> Planner<'a> {
         if node.is_paused() || node.content.unreadable.is_some() {
             return Plan::default();
         }
+        self.is_doubtful = self.options.features_missing && wanted.lacks_features;
         let bookkeeping = &node.content.bookkeeping;
         let named_taints: AttributeSet =
             wanted.taints.iter().map(|one| (one.name(), &one.value)).collect();
@@ -122,7 +134,8 @@ impl<'a> Planner<'a> {
 
         for name in section.tracked.iter().filter(|name| wanted.get(name).is_none()) {
             let value = section.ours.get(name);
-            if self.options.features_missing {
+            // Turning taints off needs no features, and may be what lets the worker back on.
+            if self.options.features_missing && (kind != Kind::Taint || self.config.enable_taints) {
                 entries.extend(value.map(|value| tracking::entry(kind, name, value)));
             } else if value.is_some() || self.node.content.allocatable.get(name).is_some() {
                 self.room += value.map_or(0, |value| footprint(kind, name, value) - 1);
@@ -178,6 +191,10 @@ impl<'a> Planner<'a> {
             return Err(SkipReason::Foreign);
         }
         if kind == Kind::Taint && theirs != Some(value) && self.is_held(name) {
+            return Err(SkipReason::Held);
+        }
+        let present = ours.or(theirs);
+        if self.is_doubtful && present.map_or(kind == Kind::Taint, |present| present != value) {
             return Err(SkipReason::Held);
         }
         let freed = ours.map_or(0, |ours| footprint(kind, name, ours));

@@ -120,6 +120,32 @@ fn without_features_nothing_is_removed_and_nothing_evicted() {
 }
 
 #[test]
+fn what_rules_give_for_want_of_features_replaces_nothing() {
+    let node = json!({"metadata": {"labels": {X: "gpu"}, "annotations": {LABELS: "x"}}});
+    let mut wanted = wanting(&[(X, "none")], &[Taint::new("a.io/no-gpu", "", Effect::NoSchedule)]);
+    let options = Options { features_missing: true, ..Options::default() };
+    for lacks_features in [true, false] {
+        wanted.lacks_features = lacks_features;
+        let (plan, _) = step(&Config::default(), &node, &wanted, &options);
+        assert_eq!(plan.changes.len(), if lacks_features { 0 } else { 2 });
+    }
+}
+
+#[test]
+fn turning_taints_off_needs_no_features() {
+    let node = json!({
+        "metadata": {"annotations": {TAINTS: "a.io/a:NoExecute"}},
+        "spec": {"taints": [Taint::new("a.io/a", "", Effect::NoExecute)]},
+    });
+    let options = Options { features_missing: true, ..Options::default() };
+    for (enable_taints, left) in [(true, node.clone()), (false, json!({}))] {
+        let mut config = Config::default();
+        config.enable_taints = enable_taints;
+        assert_eq!(step(&config, &node, &Wanted::default(), &options).1, left);
+    }
+}
+
+#[test]
 fn a_paused_node_gets_no_patch() {
     for (value, paused) in [("true", true), ("", true), ("false", false)] {
         let node = json!({"metadata": {"annotations": {"nfd.node.kubernetes.io/paused": value}}});

@@ -107,7 +107,7 @@ pub fn decide_observed<'a>(
     });
     limits::enforce(&config.limits, &mut requests, &mut decision.rejected);
 
-    decision.wanted = collect(&requests);
+    decision.wanted = collect(&requests, decision.wanted.lacks_features);
     decision.origins = requests.iter().map(|request| request.origin.clone()).collect();
     decision.matched_rules = matches.iter().map(|one| one.origin.clone()).collect();
     decision
@@ -125,6 +125,9 @@ fn run_rules<'a>(
     let mut matches = Vec::new();
     for set in rule_sets {
         for (compiled, fixed) in set.rules().iter().zip(&set.fixed) {
+            let is_lacking = |name| name != RULE_MATCHED && !features.get(name).exists();
+            let lacks = &mut decision.wanted.lacks_features;
+            *lacks = *lacks || compiled.reads().any(is_lacking);
             let Some(result) = evaluation.run(compiled).transpose() else { continue };
             let (object, rule) = (set.name().clone(), fixed.rule_name.clone());
             match result {
@@ -216,7 +219,7 @@ fn resolve<'a>(
     Ok(())
 }
 
-fn collect(requests: &[Request<'_>]) -> Wanted {
+fn collect(requests: &[Request<'_>], lacks_features: bool) -> Wanted {
     let map = |kind| {
         let of_kind = requests.iter().filter(|request| request.kind == kind);
         of_kind.map(|request| (&*request.name, request.value)).collect()
@@ -226,5 +229,6 @@ fn collect(requests: &[Request<'_>]) -> Wanted {
         annotations: map(Kind::Annotation),
         extended_resources: map(Kind::ExtendedResource),
         taints: requests.iter().filter_map(|request| request.taint).cloned().collect(),
+        lacks_features,
     }
 }

@@ -21,6 +21,8 @@ pub struct Wanted {
     pub extended_resources: AttributeSet,
     /// Taints, sorted, at most one per key and effect.
     pub taints: Vec<Taint>,
+    /// Some rule looks at a feature that the node lacks, so more features could give other values.
+    pub lacks_features: bool,
 }
 
 /// The kinds of thing that NFD puts on a node.

@@ -28,15 +28,17 @@ impl Decision {
 /// The keys of the `NoExecute` taints to hold back, each with the number of nodes that it would hit.
 ///
 /// `new_evictions` has the key of each [guarded](Decision::guarded_taints) taint, once for each node
-/// that would newly get it.
+/// that would newly get it, paused ones included. Each of the `unknown_nodes`, whose features are
+/// missing, counts too: they would otherwise get the taint one by one as their workers return.
 pub fn held_evictions<'a>(
     config: &Config,
     node_count: usize,
+    unknown_nodes: usize,
     new_evictions: impl IntoIterator<Item = &'a str>,
 ) -> BTreeMap<String, usize> {
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
     for key in new_evictions {
-        *counts.entry(key).or_default() += 1;
+        *counts.entry(key).or_insert(unknown_nodes) += 1;
     }
     let most = config.guards.eviction_share.0 * node_count as f64;
     let held =
@@ -53,7 +55,7 @@ mod tests {
         for (hit, nodes, held) in
             [(2, 2, false), (3, 3, true), (3, 5, true), (3, 6, false), (51, 100, true)]
         {
-            let found = held_evictions(&Config::default(), nodes, vec!["a.io/b"; hit]);
+            let found = held_evictions(&Config::default(), nodes, 0, vec!["a.io/b"; hit]);
             assert_eq!(found.get("a.io/b"), held.then_some(&hit), "{hit} of {nodes}");
         }
     }

@@ -1,7 +1,7 @@
 //! What the command-line tools share: output formats, tables, colour and exit codes.
 //!
 //! This crate exists to serve Node Feature Discovery's own command-line tools.
-//! It is not meant for embedding, and its API may change in any release.
+//! It is not meant for embedding.
 //!
 //! Colour appears only on a terminal, and never under `NO_COLOR`. A reader that has gone, as `head`
 //! does, is no error. Text from files or a cluster goes through [`escape`] before it is shown.

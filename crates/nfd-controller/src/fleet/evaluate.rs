@@ -23,6 +23,8 @@ pub(super) struct Guard {
     pub(super) waiting: BTreeSet<Name>,
     /// The keys that are held back, with the number of nodes that each would hit.
     pub(super) held: BTreeMap<String, usize>,
+    /// The number of nodes. It does not grow during a hold, or new nodes would release the taint.
+    fleet_size: usize,
     pub(super) is_stale: bool,
 }
 
@@ -63,7 +65,9 @@ impl Fleet {
 
     /// Returns whether the node needs a new plan.
     pub(super) fn evaluate_now(&mut self, name: &Name) -> bool {
-        let has_object = self.features.of(name).iter().any(|object| self.is_workers(object));
+        let uid = self.nodes.get(name).map_or("", |node| node.state.uid());
+        let mut objects = self.features.of(name).iter();
+        let has_object = objects.any(|object| self.is_workers(object) && object.applies_to(uid));
         let Some(node) = self.nodes.get_mut(name) else { return false };
         if has_object && matches!(node.worker, Worker::Unheard(_)) {
             node.worker = Worker::Object;
@@ -156,11 +160,14 @@ impl Fleet {
         let mut to_check = std::mem::take(&mut self.guard.waiting);
         if std::mem::take(&mut self.guard.is_stale) {
             let candidates = self.guard.candidates.iter().filter_map(|name| self.nodes.get(name));
-            let held = held_evictions(
-                &self.config,
-                self.nodes.len(),
-                candidates.flat_map(guarded_evictions),
-            );
+            let keys: Vec<&str> = candidates.flat_map(guarded_evictions).collect();
+            let is_unknown =
+                |node: &&Node| node.outcome.as_ref().is_some_and(|one| one.summary.is_incomplete);
+            let unknown =
+                if keys.is_empty() { 0 } else { self.nodes.values().filter(is_unknown).count() };
+            let most = if self.guard.held.is_empty() { usize::MAX } else { self.guard.fleet_size };
+            self.guard.fleet_size = self.nodes.len().min(most);
+            let held = held_evictions(&self.config, self.guard.fleet_size, unknown, keys);
             if !held.keys().eq(self.guard.held.keys()) {
                 to_check.clone_from(&self.guard.candidates);
             }
@@ -175,10 +182,7 @@ impl Fleet {
 
 /// The keys of the `NoExecute` taints that the node would newly get, and that no rule object allows.
 pub(super) fn guarded_evictions(node: &Node) -> impl Iterator<Item = &str> {
-    let outcome = node
-        .outcome
-        .as_ref()
-        .filter(|outcome| !outcome.summary.is_incomplete && !node.state.is_paused());
+    let outcome = node.outcome.as_ref().filter(|outcome| !outcome.summary.is_incomplete);
     outcome.into_iter().flat_map(|outcome| {
         let keys = node.state.new_evictions(&outcome.wanted).map(|taint| taint.key.as_str());
         keys.filter(|key| outcome.summary.guarded.iter().any(|(guarded, _)| guarded == key))

@@ -67,7 +67,8 @@ impl Fleet {
             self.evaluate(&name, lane);
             return;
         };
-        let changed = !node.state.plans_like(&state);
+        // A state from before the last write says nothing: the same drift may have come again.
+        let changed = node.behind.is_some() || !node.state.plans_like(&state);
         if node.state.is_paused() {
             node.pace.start_afresh();
         }
@@ -138,6 +139,7 @@ impl Fleet {
         if self.is_workers(&object)
             && old.as_ref() != Some(&object)
             && let Some(node) = self.nodes.get_mut(&name)
+            && object.applies_to(node.state.uid())
         {
             matters |=
                 !matches!(std::mem::replace(&mut node.worker, Worker::Object), Worker::Object);

@@ -14,6 +14,7 @@ use crate::events::{Cause, Notice, listed};
 
 /// How long the watch gets to deliver a change that is known to have happened.
 const WATCH_PATIENCE: Duration = Duration::from_secs(5);
+const LOOK_UP_PAUSE: Duration = Duration::from_secs(1);
 
 /// A request that the fleet wants sent. Each has a method of [`Fleet`] that takes its answer.
 #[derive(Debug)]
@@ -238,7 +239,14 @@ impl Fleet {
         if let Some(pause) = error.retry_after().filter(|_| error.code() == Some(429)) {
             self.throttled_until = Some(now + pause);
         }
-        let Some(node) = self.nodes.get_mut(name) else { return };
+        let Some(node) = self.nodes.get_mut(name) else {
+            // It was being looked up. Trouble of this kind is the API server's, so all jobs wait.
+            if matches!(error.code(), None | Some(429 | 500..)) {
+                self.to_look_up.insert(name.clone());
+                self.throttled_until = self.throttled_until.max(Some(now + LOOK_UP_PAUSE));
+            }
+            return;
+        };
         // Without an answer the whole API server is at fault, and that is logged once for all nodes.
         if node.pace.failed(error, now) && error.code().is_some() {
             tracing::warn!("{error}; retrying until it works");

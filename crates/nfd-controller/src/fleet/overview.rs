@@ -153,7 +153,7 @@ impl Fleet {
             let allowed = entry.rules.iter().flat_map(|rules| rules.allowed_evictions());
             let keys: Vec<&str> = allowed.map(String::as_str).chain([*key]).collect();
             let detail = format!(
-                "it would evict pods from {count} of {} nodes. To release it: \
+                "it could evict pods from {count} of {} nodes. To release it: \
                  kubectl annotate --overwrite nfr {} {ALLOW_EVICTION}={}",
                 self.nodes.len(),
                 entry.target.name,

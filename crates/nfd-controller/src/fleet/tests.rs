@@ -221,3 +221,55 @@ fn a_mass_eviction_waits_for_the_rule_to_allow_it() {
         ["a", "b", "c"].map(|node| format!("{node}: +taint a.io/t:NoExecute"))
     );
 }
+
+fn evict_if(feature: &str) -> Value {
+    json!([{"matchFeatures": [{"feature": feature}], "taints": [{"key": "a.io/t", "effect": "NoExecute"}]}])
+}
+
+fn with_gpu(node: &str) -> NodeFeatureObject {
+    let features_json = json!({"flags": {"a.gpu": {"elements": {}}}});
+    features(node, json!({"labels": {"a.io/x": "1"}, "features": features_json}))
+}
+
+#[test]
+fn workers_that_return_one_by_one_do_not_slip_past_the_guard() {
+    let names = ["a", "b", "c", "d"];
+    let mut rig = Rig::synced(&names.map(|name| (name, Some("1"))), vec![]);
+    rig.see_rules(json!({}), evict_if("a.gpu"));
+    for name in names {
+        rig.fleet.on_features(Event::Applied(with_gpu(name)), rig.now);
+        assert_eq!(rig.writes(), NOTHING);
+    }
+}
+
+#[test]
+fn nodes_that_join_do_not_release_a_held_taint() {
+    let names = ["a", "b", "c"];
+    let mut rig = Rig::synced(&names.map(|name| (name, Some("1"))), names.map(with_gpu).into());
+    rig.see_rules(json!({}), evict_if("a.gpu"));
+    assert_eq!(rig.writes(), NOTHING);
+    ["d", "e", "f", "g"].into_iter().for_each(|name| rig.see_node(name, "uid", None));
+    assert_eq!(rig.writes(), NOTHING);
+}
+
+#[test]
+fn without_a_watch_the_same_drift_is_mended_each_time() {
+    let mut rig = Rig::synced(&[("n", None)], vec![asking_for("n", 1)]);
+    rig.fleet.on_node_watch_denied(rig.now);
+    for _ in 0..3 {
+        let Some(Job::Write(write)) = rig.next() else { panic!("the label is not restored") };
+        rig.version += 1;
+        rig.fleet.on_written(&write, Ok(Some(rig.version.to_string())), rig.now);
+        let drifted = rig.node("n", "uid", None);
+        rig.fleet.on_nodes(Event::Listed(vec![drifted]), rig.now);
+    }
+}
+
+#[test]
+fn an_object_of_an_earlier_node_does_not_end_the_grace_period() {
+    let mut object = asking_for("n", 1);
+    object.node_uid = Some("earlier uid".into());
+    let mut rig = Rig::synced(&[("n", Some("1"))], vec![object]);
+    assert_eq!(rig.writes_after(299.0), NOTHING);
+    assert_eq!(rig.writes_after(2.0), ["n: -label a.io/x"]);
+}

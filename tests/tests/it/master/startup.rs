@@ -24,7 +24,7 @@ fn a_wrong_flag_or_setting_gives_one_message_that_locates_it() {
         ),
     ];
     for (argument, words) in cases {
-        let master = cluster.master().arg(&argument).spawn();
+        let master = cluster.master().args(["-enable-leader-election", &argument]).spawn();
         let (status, message) = (master.wait(), master.log());
         let naming = message.lines().filter(|line| words.iter().all(|word| line.contains(word)));
         assert!(!status.success() && naming.count() == 1, "{argument}: {message}");
