@@ -32,15 +32,14 @@ async fn work(flags: &Flags, mut daemon: Daemon) -> Result<(), Failure> {
 
     let publishes = !config.borrow().core.no_publish;
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let identity = Identity {
-        node: node.clone(),
-        namespace: match nfd_daemon::namespace() {
-            Err(_) if !publishes => "default".into(),
-            namespace => namespace?,
-        },
-        pod_name: variable("POD_NAME"),
-        pod_uid: variable("POD_UID"),
+    let mut identity = Identity::default();
+    identity.node.clone_from(&node);
+    identity.namespace = match nfd_daemon::namespace() {
+        Err(_) if !publishes => "default".into(),
+        namespace => namespace?,
     };
+    identity.pod_name = variable("POD_NAME");
+    identity.pod_uid = variable("POD_UID");
     let mut publisher = NodeFeaturePublisher::new(identity, flags.common.kubeconfig());
     if publishes {
         publisher.connect().await?;

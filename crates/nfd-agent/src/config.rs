@@ -29,7 +29,7 @@ pub struct Config {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct CoreConfig {
-    /// The time between two runs of all sources. See [`interval`](Self::interval).
+    /// The time between two runs of all sources. It is at least a second; zero or less means never.
     pub sleep_interval: Duration,
     /// How long a thing must stay away before its removal is published.
     pub removal_delay: Duration,
@@ -45,7 +45,7 @@ pub struct CoreConfig {
     pub label_white_list: Option<Pattern>,
     /// Discover, but publish nothing.
     pub no_publish: bool,
-    /// What owns the NodeFeature. See [`owners`](Self::owners).
+    /// What owns the NodeFeature. `no_owner_refs` overrides it.
     #[serde(deserialize_with = "owners_or_default")]
     pub owner_refs: Vec<OwnerRef>,
     /// The old way to say that nothing does.
@@ -87,12 +87,12 @@ fn owners_or_default<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<OwnerRef
 
 impl CoreConfig {
     /// `sleepInterval`, but at least a second, or `None` for never.
-    pub fn interval(&self) -> Option<std::time::Duration> {
+    pub(crate) fn interval(&self) -> Option<std::time::Duration> {
         self.sleep_interval.positive().map(|interval| interval.max(MIN_INTERVAL))
     }
 
     /// `ownerRefs`, unless `noOwnerRefs` is set.
-    pub fn owners(&self) -> BTreeSet<OwnerRef> {
+    pub(crate) fn owners(&self) -> BTreeSet<OwnerRef> {
         self.owner_refs.iter().copied().filter(|_| !self.no_owner_refs).collect()
     }
 
@@ -108,6 +108,7 @@ fn names_feature(pattern: &str, name: &str) -> bool {
 /// An object that may own the worker's NodeFeature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
+#[non_exhaustive]
 pub enum OwnerRef {
     /// The Node.
     Node,

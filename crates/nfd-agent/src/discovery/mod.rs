@@ -16,6 +16,7 @@ use crate::{Config, CoreConfig};
 
 /// Features, and labels that are fit to publish.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Found {
     /// The features.
     pub features: Features,
@@ -73,7 +74,7 @@ impl Discovery {
 
     /// Takes a new config; refresh all sources afterwards. Those that stay enabled keep their last
     /// good answers.
-    pub fn configure(&mut self, config: &Config) {
+    pub(crate) fn configure(&mut self, config: &Config) {
         self.config_problems.replace(config.warnings());
         let settings = Settings {
             core: config.core.clone(),
@@ -101,7 +102,7 @@ impl Discovery {
 
     /// Takes what the worker had published before a restart, as the last good answer for whatever
     /// has not been read since. It may be called before or after the first refresh.
-    pub fn seed(&mut self, features: &Features, labels: &Labels) {
+    pub(crate) fn seed(&mut self, features: &Features, labels: &Labels) {
         let mut again = Vec::new();
         for (&name, source) in &mut self.sources {
             let runs = self.settings.give_features.contains(&name);
@@ -125,7 +126,7 @@ impl Discovery {
 
     /// Names the files of `features.d` and `custom.d` that are being written. Until they are no
     /// longer named, a refresh keeps their last content.
-    pub fn set_unfinished(&mut self, files: &BTreeSet<(SourceName, OsString)>) {
+    pub(crate) fn set_unfinished(&mut self, files: &BTreeSet<(SourceName, OsString)>) {
         let of = |wanted| {
             let files = files.iter().filter(|(source, _)| *source == wanted);
             files.map(|(_, name)| name.clone()).collect()
@@ -166,17 +167,17 @@ impl Discovery {
     }
 
     /// Whether [`assemble`](Self::assemble) may give another answer for the same input.
-    pub fn rules_changed(&self) -> bool {
+    pub(crate) fn rules_changed(&self) -> bool {
         self.rules_changed
     }
 
     /// When the next line of a feature file expires, and so when to refresh `Local`.
-    pub fn next_expiry(&self) -> Option<SystemTime> {
+    pub(crate) fn next_expiry(&self) -> Option<SystemTime> {
         self.sources.get(&SourceName::Local)?.scanner.expiry().next
     }
 
     /// The names in feature files whose time has passed.
-    pub fn expired(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn expired(&self) -> impl Iterator<Item = &str> {
         let local = self.sources.get(&SourceName::Local).into_iter();
         local.flat_map(|local| &local.scanner.expiry().expired).map(String::as_str)
     }

@@ -17,7 +17,8 @@ use crate::{CoreConfig, Found};
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 
 /// Who the worker is in its cluster.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Identity {
     /// The name of its node.
     pub node: String,

@@ -121,10 +121,14 @@ fn read_device(scan: &Scan<'_>, entry: &Entry, path: &Path) -> Option<AttributeS
         device.set(name, scan.host.attribute(path.join(name)).map(|text| text.map(id)));
         device.get(name)?;
     }
-    device.read(path, &[TOTAL_VFS, IOMMU_TYPE, "iommu/intel-iommu/version", "numa_node"]);
+    device.read(path, &[TOTAL_VFS, IOMMU_TYPE, "iommu/intel-iommu/version"]);
     device.set("driver", scan.host.link_name(path.join("driver")));
     let is_plumbing =
         PLUMBING.iter().any(|class| device.get("class").is_some_and(|is| is.starts_with(class)));
+    // Accelerators such as Intel's DSA share these classes, and have a driver when they are in use.
+    if !is_plumbing || device.get("driver").is_some() {
+        device.read(path, &["numa_node"]);
+    }
     if !is_plumbing
         && let Some((vendor_name, name)) =
             names::look_up(device.get("vendor")?, device.get("device")?)
