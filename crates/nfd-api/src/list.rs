@@ -9,8 +9,17 @@ use crate::{ApiPath, Client, Decoder, Error, ListReader};
 
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const DEFAULT_PAGE_SIZE: u32 = 200;
+const SMALLEST_PAGE_SIZE: u32 = 10;
 /// The API server gives up on a request after a minute.
 const PATIENCE: Duration = Duration::from_secs(75);
+
+/// The same list in pages of half the size. A slow API server cannot encode 200 NodeFeatures within
+/// its own time limit, however often it is asked.
+pub(crate) fn in_smaller_pages(collection: &ApiPath) -> ApiPath {
+    let size = collection.parameter("limit").and_then(|limit| limit.parse().ok());
+    let size = size.filter(|size| *size > 0).unwrap_or(DEFAULT_PAGE_SIZE);
+    collection.with("limit", (size / 2).max(SMALLEST_PAGE_SIZE.min(size)))
+}
 
 impl Client {
     /// One complete, consistent list. The path's `limit` is the page size, 200 by default.
@@ -48,7 +57,7 @@ impl Client {
         mut each: impl FnMut(D::Output),
     ) -> Result<String, Error> {
         let mut page = collection.clone();
-        if !page.has("limit") {
+        if page.parameter("limit").is_none() {
             page = page.with("limit", DEFAULT_PAGE_SIZE);
         }
         loop {
@@ -75,5 +84,19 @@ impl Client {
             reader.feed(&bytes, decoder, each).map_err(Cause::json)?;
         }
         reader.finish(decoder, each).map_err(Cause::json)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::NODES;
+
+    #[test]
+    fn pages_halve_down_to_a_floor() {
+        assert_eq!(in_smaller_pages(&NODES), NODES.with("limit", 100));
+        for (size, smaller) in [(0, 100), (50, 25), (12, 10), (3, 3)] {
+            assert_eq!(in_smaller_pages(&NODES.with("limit", size)), NODES.with("limit", smaller));
+        }
     }
 }

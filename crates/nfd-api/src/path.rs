@@ -73,8 +73,8 @@ impl ApiPath {
         path
     }
 
-    pub(crate) fn has(&self, parameter: &str) -> bool {
-        self.parameters.iter().any(|(name, _)| *name == parameter)
+    pub(crate) fn parameter(&self, parameter: &str) -> Option<&str> {
+        self.parameters.iter().find(|(name, _)| *name == parameter).map(|(_, value)| &**value)
     }
 
     pub(crate) fn url(&self) -> String {

@@ -7,8 +7,11 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::client::{Call, JSON, METADATA, next_chunk, within};
 use crate::error::{Cause, Status};
+use crate::list::in_smaller_pages;
 use crate::{ApiPath, Backoff, Change, Client, Decoder, Error, WatchReader};
 
+/// A list that fails after this long has probably run into the API server's limit of a minute.
+const SERVER_TIME_LIMIT: Duration = Duration::from_secs(55);
 const OPEN_DEADLINE: Duration = Duration::from_secs(30);
 /// Bookmarks come about once a minute. A watch that stays silent for longer is opened again.
 const SILENCE: Duration = Duration::from_secs(150);
@@ -74,10 +77,14 @@ impl<D: Decoder> Watcher<D> {
             if self.not_before > Instant::now() {
                 sleep_until(self.not_before).await;
             }
+            let start = Instant::now();
             match self.step().await {
                 Ok(Some(event)) => return event,
                 Ok(None) => {}
                 Err(error) => {
+                    if error.verb() == "list" && start.elapsed() >= SERVER_TIME_LIMIT {
+                        self.collection = in_smaller_pages(&self.collection);
+                    }
                     // 504 also answers a version that a restored etcd has not reached.
                     if matches!(error.code(), Some(404 | 410 | 500 | 504)) {
                         self.relist();
