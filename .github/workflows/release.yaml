@@ -48,7 +48,7 @@ jobs:
           docker build --tag "$image" .
           docker push "$image"
           docker cp "$(docker create "$image" nfd):/usr/bin" programs
-          tar -czf "nfd-tools-$TAG-linux-$ARCH.tar.gz" LICENSE -C programs nfd kubectl-nfd
+          tar -czf "nfd-tools-$TAG-linux-$ARCH.tar.gz" LICENSE -C programs nfd kubectl-nfd nfd-toolbox
       - uses: actions/upload-artifact@v4
         with:
           name: tools-${{ matrix.arch }}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -14,6 +15,8 @@ use crate::cargo::{self, Profile};
 pub const PATH: &str = "/usr/bin";
 pub const USER: u32 = 65534;
 
+const TOOLBOX: &str = "nfd-toolbox";
+const EXECUTABLES: [&str; 3] = ["nfd-master", "nfd-worker", TOOLBOX];
 const MAX_MEGABYTES: f64 = 40.0;
 const LICENSE: &str = "usr/share/doc/node-feature-discovery/LICENSE";
 /// Where Debian, Fedora and SUSE keep their roots, which `nfd compat` needs to reach registries.
@@ -35,12 +38,9 @@ pub fn run(root: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Builds every program in `bins`, lays the image out under `root`, and returns its size in bytes.
+/// Builds the programs, lays the image out under `root`, and returns its size in bytes.
 pub fn assemble(root: &Path, profile: Profile) -> Result<u64> {
-    let folders = fs::read_dir(repository().join("bins"))?.flatten();
-    let programs: Vec<_> =
-        folders.map(|folder| folder.file_name().to_string_lossy().into_owned()).collect();
-    let built = cargo::build(&programs, profile)?;
+    let built = cargo::build(&EXECUTABLES, profile)?;
 
     let certificates = CERTIFICATES.into_iter().map(Path::new).find(|path| path.exists());
     let certificates =
@@ -49,7 +49,7 @@ pub fn assemble(root: &Path, profile: Profile) -> Result<u64> {
         (repository().join("LICENSE"), PathBuf::from(LICENSE)),
         (certificates.to_owned(), CERTIFICATES[0].into()),
     ]);
-    for program in &programs {
+    for program in EXECUTABLES {
         let path = built.join(program);
         ensure!(path.is_file(), "{} is not built", path.display());
         copies.extend(libraries(&path)?.into_iter().map(|library| (library.clone(), library)));
@@ -59,6 +59,13 @@ pub fn assemble(root: &Path, profile: Profile) -> Result<u64> {
     let mut size = 0;
     for (from, to) in copies {
         size += fs::copy(&from, place(root, &to)?).with_context(|| from.display().to_string())?;
+    }
+    for folder in fs::read_dir(repository().join("bins"))? {
+        let program = place(root, &Path::new(PATH).join(folder?.file_name()))?;
+        if !program.exists() {
+            symlink(TOOLBOX, &program)?;
+        }
+        output(Command::new(&program).arg("--help"))?;
     }
     let passwd = format!("root:x:0:0::/:/nologin\nnobody:x:{USER}:{USER}::/:/nologin\n");
     fs::write(place(root, "etc/passwd".as_ref())?, passwd)?;

@@ -1,0 +1,68 @@
+//! `nfd`: what a worker would find on a machine, and whether an image can run there.
+
+mod compat;
+mod export;
+mod machine;
+mod output;
+mod snapshot;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use nfd_terminal::{Outcome, Shell};
+
+/// Node Feature Discovery on the command line.
+#[derive(Parser)]
+#[command(name = "nfd", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the features or labels of a machine as JSON
+    #[command(subcommand)]
+    Export(export::Export),
+    /// Write an archive of the files that discovery reads, for use with --host-root
+    Snapshot(snapshot::Options),
+    /// Check machines against what a container image needs from its host
+    #[command(subcommand)]
+    Compat(compat::Compat),
+    /// Print a script that completes commands and flags
+    Completion { shell: Shell },
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Host(#[from] nfd_sources::Error),
+    #[error(transparent)]
+    Config(#[from] nfd_yaml::Error),
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("a snapshot is not text; give --path, or redirect the output")]
+    BinaryToTerminal,
+}
+
+/// Runs the program. The image holds several programs in one file, which calls this.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_max_level(tracing::Level::WARN)
+        .with_target(false)
+        .without_time()
+        .log_internal_errors(false)
+        .init();
+    nfd_terminal::exit(match cli.command {
+        Command::Compat(compat) => return compat.run(),
+        Command::Export(export) => export.run(),
+        Command::Snapshot(options) => options.run(),
+        Command::Completion { shell } => nfd_terminal::completions::<Cli>(shell)
+            .map(|()| Outcome::Fine)
+            .map_err(|cause| Error::Write { path: "the output".into(), cause }),
+    })
+}
