@@ -106,16 +106,16 @@ rules:
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
   - apiGroups: [nfd.k8s-sigs.io]
-    resources: [nodefeatures, nodefeaturerules, nodefeaturegroups]
-    verbs: [get, list, watch]
+    resources: [nodefeatures]
+    verbs: [list, watch]
   - apiGroups: [nfd.k8s-sigs.io]
-    resources: [nodefeaturerules/status]
+    resources: [nodefeaturerules, nodefeaturegroups]
+    verbs: [get, list, watch] # get tells a deleted object from a CRD without a status
+  - apiGroups: [nfd.k8s-sigs.io]
+    resources: [nodefeaturerules/status, nodefeaturegroups/status]
     verbs: [patch]
-  - apiGroups: [nfd.k8s-sigs.io]
-    resources: [nodefeaturegroups/status]
-    verbs: [patch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -267,8 +267,8 @@ spec:
             limits:
               memory: 512Mi
             requests:
-              cpu: 2m
-              memory: 16Mi
+              cpu: 1m
+              memory: 12Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:
@@ -393,7 +393,7 @@ spec:
             limits:
               memory: 1Gi
             requests:
-              cpu: 2m
+              cpu: 1m
               memory: 16Mi
           securityContext:
             allowPrivilegeEscalation: false
@@ -483,7 +483,7 @@ spec:
               memory: 4Gi
             requests:
               cpu: 10m
-              memory: 64Mi
+              memory: 48Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

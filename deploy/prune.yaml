@@ -102,7 +102,7 @@ spec:
               memory: 4Gi
             requests:
               cpu: 10m
-              memory: 64Mi
+              memory: 48Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

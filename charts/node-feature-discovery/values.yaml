@@ -19,6 +19,8 @@ priorityClassName: ""
 featureGates: {}
 # After `helm uninstall`, a job removes from the nodes all that the master put there.
 postDeleteCleanup: true
+# Has no effect: a pod's checksum/config always covers its config alone.
+checksumValuesOnly: false
 
 # Beside the keys shown, each of master, worker, gc and topologyUpdater takes:
 #   extraArgs, extraEnvs                      added to its container
@@ -27,7 +29,13 @@ postDeleteCleanup: true
 #   podSecurityContext, initContainers, nodeSelector, affinity, tolerations,
 #   priorityClassName, hostNetwork, hostUsers as in a pod's spec
 #   serviceAccount.name, serviceAccount.annotations
-# A probe takes Kubernetes' delays and thresholds, and (new) a `path`.
+# A probe takes initialDelaySeconds, periodSeconds, timeoutSeconds, failureThreshold and (new) a path.
+# A readinessProbe also takes successThreshold.
+#
+# Requests follow the measurements in docs/performance.md. Memory is a program's resident size with
+# some room. CPU is near its average, since each is idle most of the time; there is no CPU limit to
+# slow a burst. The memory limits are upstream's, so that no request in an existing values file
+# exceeds them.
 
 master:
   enable: true
@@ -55,9 +63,10 @@ master:
           preference:
             matchExpressions:
               - {key: node-role.kubernetes.io/control-plane, operator: In, values: [""]}
-  # The limits are upstream's, so that no request in an existing values file exceeds them.
+  # Enough for the largest cluster whose nodes are of a few kinds. Memory grows with the number of
+  # distinct kernels and machines, so raise it where hundreds of nodes are each one of a kind.
   resources:
-    requests: {cpu: 10m, memory: 64Mi}
+    requests: {cpu: 10m, memory: 48Mi}
     limits: {memory: 4Gi}
   # Of /healthz, /readyz and /metrics.
   port: 8080
@@ -113,8 +122,9 @@ worker:
   admissionPolicy: {enable: false}
   updateStrategy:
     rollingUpdate: {maxUnavailable: 10%}
+  # It wakes once a minute, so this is the least CPU that can be requested.
   resources:
-    requests: {cpu: 2m, memory: 16Mi}
+    requests: {cpu: 1m, memory: 12Mi}
     limits: {memory: 512Mi}
   port: 8080
   livenessProbe: {initialDelaySeconds: 10}
@@ -130,8 +140,9 @@ gc:
   enable: true
   replicaCount: 1
   interval: 1h
+  # Not measured: it holds only names, and is the same executable as the topology updater.
   resources:
-    requests: {cpu: 2m, memory: 16Mi}
+    requests: {cpu: 1m, memory: 16Mi}
     limits: {memory: 1Gi}
   port: 8080
   livenessProbe: {initialDelaySeconds: 10}

@@ -55,6 +55,17 @@ pub fn chart() -> PathBuf {
     repository().join("charts/node-feature-discovery")
 }
 
+/// Fails unless a file of the checkout holds `fresh`. Under `cargo xtask codegen`, writes it.
+#[track_caller]
+pub fn assert_generated(file: &str, fresh: &str) {
+    let path = repository().join(file);
+    if std::env::var_os("UPDATE_GENERATED").is_some() {
+        must(std::fs::write(&path, fresh));
+    }
+    let is_fresh = must(std::fs::read_to_string(path)) == fresh;
+    assert!(is_fresh, "{file} is stale: run `cargo xtask codegen`");
+}
+
 /// Like `expect`, but shows the whole chain of causes and no `Debug` noise.
 #[track_caller]
 fn must<T>(result: Result<T, impl Into<anyhow::Error>>) -> T {

@@ -64,7 +64,7 @@ kind: {{ $kind }}
 metadata:
   name: {{ index . 3 | quote }}
   {{- if not (regexMatch "^(Cluster|Validating)" $kind) }}
-  namespace: {{ include "node-feature-discovery.namespace" $part.top | quote }}
+  namespace: {{ $more.namespace | default (include "node-feature-discovery.namespace" $part.top) | quote }}
   {{- end }}
   labels: {{- merge dict ($more.labels | default dict) $labels | toYaml | nindent 4 }}
   {{- with $more.annotations | default $part.hook }}

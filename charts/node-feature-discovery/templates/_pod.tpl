@@ -37,7 +37,7 @@ securityContext: {{- .values.securityContext | default dict | toYaml | nindent 2
 {{- if include "node-feature-discovery.upstreamImage" .top }}
 {{- $_ := set $paths "readinessProbe" "/healthz" }}
 {{- end }}
-{{- if .values.startupProbe }}
+{{- if or (eq .role "master") .values.startupProbe }}
 {{- $_ := set $paths "startupProbe" "/healthz" }}
 {{- end }}
 {{- range $probe, $path := $paths }}
@@ -47,7 +47,8 @@ securityContext: {{- .values.securityContext | default dict | toYaml | nindent 2
     path: {{ $given.path | default $path }}
     port: http
   {{- range $field, $value := pick $given "initialDelaySeconds" "periodSeconds" "timeoutSeconds" "failureThreshold" "successThreshold" }}
-  {{- if $value }}
+  {{- /* The API server allows a successThreshold above 1 only for readiness. */}}
+  {{- if and $value (or (ne $field "successThreshold") (eq $probe "readinessProbe")) }}
   {{ $field }}: {{ int $value }}
   {{- end }}
   {{- end }}

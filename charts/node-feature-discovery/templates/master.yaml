@@ -1,7 +1,7 @@
 {{- if .Values.master.enable }}
 {{- $values := deepCopy .Values.master }}
 {{- $config := $values.config | default dict }}
-{{- $replicas := int $values.replicaCount }}
+{{- $replicas := kindIs "invalid" $values.replicaCount | ternary 1 $values.replicaCount | int }}
 {{- $part := dict "top" . "role" "master" "kind" "Deployment" "values" $values }}
 
 {{- /* Even a single master takes the Lease: its predecessor may linger on a node that is cut off. */}}
@@ -40,7 +40,13 @@
 {{- include "node-feature-discovery.addTls" $part }}
 {{- end }}
 
+{{- $rules := .Files.Get "rbac/master.yaml" }}
+{{- if include "node-feature-discovery.upstreamImage" . }}
+{{- /* Upstream's master replaces a group's status, where ours patches it. */}}
+{{- $rules = print $rules "- {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturegroups/status], verbs: [update]}" }}
+{{- end }}
+
 {{- include "node-feature-discovery.daemon" $part }}
-{{- include "node-feature-discovery.grant" (list $part "ClusterRole" (.Files.Get "rbac/master.yaml")) }}
+{{- include "node-feature-discovery.grant" (list $part "ClusterRole" $rules) }}
 {{- include "node-feature-discovery.grant" (list $part "Role" (.Files.Get "rbac/master-lease.yaml" | replace $sharedLease $lease)) }}
 {{- end }}

@@ -1,7 +1,9 @@
 {{- if .Values.prometheus.enable }}
 {{- $all := dict "top" . }}
 {{- $name := include "node-feature-discovery.fullname" . }}
-{{- include "node-feature-discovery.object" (list $all "monitoring.coreos.com/v1" "PodMonitor" $name (pick .Values.prometheus "labels")) }}
+{{- /* namespaceOverride does not move it, as upstream's does not: Prometheus may look only there. */}}
+{{- $metadata := dict "labels" .Values.prometheus.labels "namespace" .Release.Namespace }}
+{{- include "node-feature-discovery.object" (list $all "monitoring.coreos.com/v1" "PodMonitor" $name $metadata) }}
 spec:
   namespaceSelector:
     matchNames: [{{ include "node-feature-discovery.namespace" . | quote }}]

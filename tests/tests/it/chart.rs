@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 use nfd_tests::tools::HELM;
 use nfd_tests::{
-    Cluster, FEATURES, NAMESPACE, Scratch, chart, items, output, repository, text, until,
+    Cluster, FEATURES, NAMESPACE, Scratch, assert_generated, chart, items, output, text, until,
 };
 use nfd_yaml::Yaml;
 use serde_json::{Value, json};
@@ -101,6 +101,48 @@ fn names_and_selectors_are_those_of_an_upstream_release() {
             all.object("ServiceAccount", suffix)["metadata"]["name"]
         );
     }
+}
+
+#[test]
+fn empty_and_stray_values_mean_what_they_do_upstream() {
+    let all = render(json!({"master": {
+        "replicaCount": null,
+        "dnsPolicy": "",
+        "startupProbe": {"failureThreshold": null},
+        "livenessProbe": {"successThreshold": 2},
+        "readinessProbe": {"successThreshold": 2},
+    }}));
+    let (pod, replicas) = (all.pod("Deployment", "-master"), |all: &Rendered| {
+        all.object("Deployment", "-master")["spec"]["replicas"].clone()
+    });
+    let master = &pod["containers"][0];
+    let bare = json!({"httpGet": {"path": "/healthz", "port": "http"}});
+    assert_eq!([&master["startupProbe"], &master["livenessProbe"]], [&bare; 2]);
+    assert_eq!(master["readinessProbe"]["successThreshold"], 2);
+    assert!(pod["dnsPolicy"].is_null());
+    assert_eq!(replicas(&all), 1);
+    assert_eq!(replicas(&render(json!({"master": {"replicaCount": 0}}))), 0);
+}
+
+#[test]
+fn only_upstreams_image_may_replace_a_groups_status() {
+    let theirs =
+        json!({"repository": "registry.k8s.io/nfd/node-feature-discovery", "tag": "v0.19.0"});
+    for (image, expected) in [(json!({}), false), (theirs, true)] {
+        let all = render(json!({"image": image}));
+        let mut verbs = items(&all.object("ClusterRole", "")["rules"])
+            .iter()
+            .flat_map(|rule| items(&rule["verbs"]));
+        assert_eq!(verbs.any(|verb| verb == "update"), expected);
+    }
+}
+
+#[test]
+fn the_monitor_stays_in_the_releases_namespace_and_follows_the_pods() {
+    let all = render(json!({"namespaceOverride": "other", "prometheus": {"enable": true}}));
+    let monitor = all.object("PodMonitor", "");
+    assert_eq!(monitor["metadata"]["namespace"], NAMESPACE);
+    assert_eq!(monitor["spec"]["namespaceSelector"]["matchNames"], json!(["other"]));
 }
 
 #[test]
@@ -294,13 +336,6 @@ fn the_generated_manifests_are_fresh() {
             "# Generated from the chart by `cargo xtask codegen`.\n{start}{}\n",
             lines.join("\n")
         );
-        let path = repository().join("deploy").join(file);
-        if std::env::var_os("UPDATE_GENERATED").is_some() {
-            std::fs::write(&path, &fresh).unwrap();
-        }
-        assert!(
-            std::fs::read_to_string(path).unwrap() == fresh,
-            "deploy/{file} is stale: run `cargo xtask codegen`"
-        );
+        assert_generated(&format!("deploy/{file}"), &fresh);
     }
 }
