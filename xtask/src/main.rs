@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use nfd_tests::run;
-use nfd_tests::tools::{ETCD, HELM, KUBE_APISERVER, ORAS, REGISTRY};
+use nfd_tests::tools::{ETCD, HELM, KUBE_APISERVER, KUBECTL, ORAS, REGISTRY};
 
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
@@ -61,17 +61,21 @@ fn main() -> ExitCode {
 }
 
 fn test(arguments: &[&str]) -> Result<()> {
-    for tool in [ETCD, KUBE_APISERVER, HELM, ORAS, REGISTRY] {
+    for tool in [ETCD, KUBE_APISERVER, KUBECTL, HELM, ORAS, REGISTRY] {
         tool.path()?;
     }
-    // With the tests selected too, the programs get the same features and nothing is built twice.
-    run(cargo::command().args(["build", "--workspace", "--all-features", "--bins", "--tests"]))?;
+    build_for_tests()?;
     let mut tests = cargo::command();
     // A test on a cluster mostly waits, so more of them than there are cores can run.
     for (variable, default) in [("NFD_TEST_CLUSTERS", "3"), ("RUST_TEST_THREADS", "4")] {
         tests.env(variable, std::env::var(variable).as_deref().unwrap_or(default));
     }
     run(tests.args(["test", "--workspace", "--all-features", "--no-fail-fast"]).args(arguments))
+}
+
+/// With the tests selected too, the programs get the same features and nothing is built twice.
+fn build_for_tests() -> Result<()> {
+    run(cargo::command().args(["build", "--workspace", "--all-features", "--bins", "--tests"]))
 }
 
 fn bench(arguments: &[&str]) -> Result<()> {
@@ -87,8 +91,10 @@ fn bench(arguments: &[&str]) -> Result<()> {
 
 /// Each generated file has a test, with `generated` in its name, that fails when it is stale.
 fn codegen() -> Result<()> {
+    // The manual's tables of flags come from the programs.
+    build_for_tests()?;
     let mut tests = cargo::command();
-    run(tests.env("UPDATE_GENERATED", "1").args([
+    run(tests.env("UPDATE_GENERATED", "1").env_remove("NFD_BIN").args([
         "test",
         "--workspace",
         "--all-features",

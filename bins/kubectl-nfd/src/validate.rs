@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(short = 'f', long = "nodefeaturerule-file", alias = "filename", value_name = "PATH")]
     #[arg(required_unless_present = "more_paths")]
     paths: Vec<PathBuf>,
-    /// More of the same
+    /// Files or folders, as for -f
     #[arg(value_name = "PATH")]
     more_paths: Vec<PathBuf>,
     /// Exit with 1 on warnings too

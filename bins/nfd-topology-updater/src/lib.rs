@@ -26,7 +26,7 @@ struct Flags {
         default_value = "/host-var/lib/kubelet/pod-resources/kubelet.sock"
     )]
     podresources_socket: PathBuf,
-    /// The kubelet's config, by file:// or https://. The default is https://$NODE_ADDRESS:10250/configz.
+    /// The kubelet's config, by file:// or https:// (default https://$NODE_ADDRESS:10250/configz).
     #[arg(long, value_name = "URI", default_value = "")]
     kubelet_config_uri: String,
     /// The token that is sent to /configz.

@@ -9,7 +9,7 @@ use nfd_daemon::{CommonFlags, Failure, GrpcFlags, List};
 #[derive(clap::Parser)]
 #[command(name = "nfd-worker")]
 pub struct Flags {
-    /// The config file. The default is /etc/kubernetes/node-feature-discovery/nfd-worker.conf.
+    /// The config file (default /etc/kubernetes/node-feature-discovery/nfd-worker.conf).
     #[arg(long, value_name = "FILE")]
     pub config: Option<String>,
     /// Config as YAML or JSON, laid over the file.

@@ -32,7 +32,10 @@ enum Command {
     #[command(subcommand)]
     Compat(compat::Compat),
     /// Print a script that completes commands and flags
-    Completion { shell: Shell },
+    Completion {
+        /// The shell
+        shell: Shell,
+    },
 }
 
 #[derive(Debug, thiserror::Error)]
