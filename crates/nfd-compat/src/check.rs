@@ -15,11 +15,13 @@ pub struct Checker {
 
 impl Checker {
     pub(crate) fn new(numbered: Vec<(usize, &Set)>) -> Self {
+        let all = numbered.iter().flat_map(|(_, set)| set.rules.iter().cloned());
+        let mut compiled = CompiledRule::all(all).into_iter();
         let compile = |(number, set): (usize, &Set)| {
             let Set { rules, weight, tag, description } = set.clone();
             let blank =
                 SetReport { number, rules: Vec::new(), description, weight, tag, is_match: false };
-            (blank, rules.into_iter().map(CompiledRule::new).collect())
+            (blank, compiled.by_ref().take(rules.len()).collect())
         };
         Self { sets: numbered.into_iter().map(compile).collect() }
     }

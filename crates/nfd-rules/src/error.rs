@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::Op;
+use crate::rule::PRINTED_BYTES;
 
 /// What is wrong with one expression, or with the value that it met.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -100,4 +101,7 @@ pub enum RuleError {
         /// The start of the line.
         line: String,
     },
+    /// The templates, run for each branch that holds, printed too much.
+    #[error("over the limit of {} MiB for all that a rule's templates print", PRINTED_BYTES >> 20)]
+    TooMuchOutput,
 }

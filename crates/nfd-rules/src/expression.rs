@@ -2,7 +2,7 @@
 
 use std::ops::{Bound, RangeBounds};
 
-use nfd_template::{Regexp, Version};
+use nfd_template::{Regexp, RegexpBudget, Version};
 
 use crate::{Expression, ExpressionError, Op, ValueType};
 
@@ -43,7 +43,7 @@ pub(crate) enum ValueTest {
 impl Expression {
     /// The fault that would fail a rule once evaluation reaches this expression, if it has one.
     pub fn check(&self) -> Result<(), ExpressionError> {
-        match Test::new(self) {
+        match Test::new(self, &mut RegexpBudget::default()) {
             Test::Broken(fault) | Test::OfValue(Err(fault)) => Err(fault),
             _ => Ok(()),
         }
@@ -52,7 +52,7 @@ impl Expression {
     /// Whether an attribute with this value, or a missing one, passes. This compiles the expression
     /// on each call; a [`CompiledRule`](crate::CompiledRule) does so once.
     pub fn test(&self, value: Option<&str>) -> Result<bool, ExpressionError> {
-        Test::new(self).run(value.into())
+        Test::new(self, &mut RegexpBudget::default()).run(value.into())
     }
 
     fn operands<const N: usize>(&self) -> Result<&[String; N], ExpressionError> {
@@ -74,14 +74,14 @@ impl Expression {
 }
 
 impl Test {
-    pub(crate) fn new(expression: &Expression) -> Self {
+    pub(crate) fn new(expression: &Expression, budget: &mut RegexpBudget) -> Self {
         let bare = |test| expression.operands::<0>().map_or_else(Self::Broken, |_| test);
         match &expression.op {
             Op::Unknown(name) => Self::Broken(ExpressionError::UnknownOp(name.clone())),
             Op::Any => bare(Self::Always),
             Op::Exists => bare(Self::Present(true)),
             Op::DoesNotExist => bare(Self::Present(false)),
-            _ => Self::OfValue(ValueTest::new(expression)),
+            _ => Self::OfValue(ValueTest::new(expression, budget)),
         }
     }
 
@@ -107,7 +107,7 @@ impl Test {
 }
 
 impl ValueTest {
-    fn new(expression: &Expression) -> Result<Self, ExpressionError> {
+    fn new(expression: &Expression, budget: &mut RegexpBudget) -> Result<Self, ExpressionError> {
         let op = &expression.op;
         Ok(match op {
             Op::In | Op::NotIn => {
@@ -119,7 +119,9 @@ impl ValueTest {
             }
             Op::InRegexp => {
                 let patterns = expression.some_operands()?.iter();
-                Self::Regexps(patterns.map(|pattern| regexp(pattern)).collect::<Result<_, _>>()?)
+                Self::Regexps(
+                    patterns.map(|pattern| regexp(pattern, budget)).collect::<Result<_, _>>()?,
+                )
             }
             _ => match &expression.value_type {
                 ValueType::Integer => match range(expression, integer)? {
@@ -164,8 +166,10 @@ fn range<T>(
     })
 }
 
-fn regexp(pattern: &str) -> Result<Regexp, ExpressionError> {
-    Regexp::new(pattern).map_err(|cause| ExpressionError::Regexp { pattern: pattern.into(), cause })
+fn regexp(pattern: &str, budget: &mut RegexpBudget) -> Result<Regexp, ExpressionError> {
+    budget
+        .regexp(pattern)
+        .map_err(|cause| ExpressionError::Regexp { pattern: pattern.into(), cause })
 }
 
 fn integer(text: &str) -> Result<i64, ExpressionError> {

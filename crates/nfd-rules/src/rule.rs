@@ -1,7 +1,7 @@
 //! One rule, compiled.
 
 use nfd_features::AttributeSet;
-use nfd_template::{Data, Template};
+use nfd_template::{Data, RegexpBudget, Template};
 
 use crate::evaluation::Scope;
 use crate::memo::Memo;
@@ -10,6 +10,8 @@ use crate::{Rule, RuleError, TemplateField, Term};
 
 /// Larger template results are computed again rather than kept.
 const MEMO_BYTES: usize = 4096;
+/// What the templates of one rule may print for one node, over all branches.
+pub(crate) const PRINTED_BYTES: usize = 4 << 20;
 /// How much of a bad template line an error shows.
 const SHOWN_CHARS: usize = 100;
 
@@ -24,6 +26,12 @@ pub struct Outputs {
     pub labels: AttributeSet,
     /// The static vars on top of the template's.
     pub vars: AttributeSet,
+}
+
+#[derive(Default)]
+struct Printed {
+    texts: Vec<(TemplateField, String)>,
+    bytes: usize,
 }
 
 type Answer = Result<Option<Outputs>, RuleError>;
@@ -45,7 +53,19 @@ pub struct CompiledRule {
 impl CompiledRule {
     /// Compiles a rule. A fault in it is no error yet: it fails the rule when evaluation reaches it.
     pub fn new(spec: Rule) -> Self {
-        let compile = |terms: &[Term]| terms.iter().map(CompiledTerm::new).collect();
+        Self::within(spec, &mut RegexpBudget::default())
+    }
+
+    /// Compiles the rules of one object or file. Their regexps share one size limit, and those that
+    /// come after it is reached are faults.
+    pub fn all(specs: impl IntoIterator<Item = Rule>) -> Vec<Self> {
+        let mut budget = RegexpBudget::default();
+        specs.into_iter().map(|spec| Self::within(spec, &mut budget)).collect()
+    }
+
+    fn within(spec: Rule, budget: &mut RegexpBudget) -> Self {
+        let mut compile =
+            |terms: &[Term]| terms.iter().map(|term| CompiledTerm::new(term, budget)).collect();
         let sources = [
             (TemplateField::Labels, &spec.labels_template),
             (TemplateField::Vars, &spec.vars_template),
@@ -56,7 +76,7 @@ impl CompiledRule {
             templates: sources
                 .into_iter()
                 .filter(|(_, source)| !source.is_empty())
-                .map(|(field, source)| (field, Template::parse(source)))
+                .map(|(field, source)| (field, budget.template(source)))
                 .collect(),
             fixed: Outputs {
                 labels: spec.labels.iter().collect(),
@@ -99,7 +119,7 @@ impl CompiledRule {
 
     /// Unlike `matches`, this visits every branch, since each one that holds runs the templates.
     fn render(&self, scope: Scope<'_>) -> Answer {
-        let mut printed = Vec::new();
+        let mut printed = Printed::default();
         let mut found = self.any.is_empty();
         for branch in &self.any {
             if all_hold(branch, scope)? {
@@ -114,7 +134,7 @@ impl CompiledRule {
             self.print(&self.all, scope, &mut printed)?;
         }
         let collect = |wanted, fixed: &AttributeSet| {
-            let texts = printed.iter().filter(|(field, _)| *field == wanted);
+            let texts = printed.texts.iter().filter(|(field, _)| *field == wanted);
             let pairs =
                 texts.flat_map(|(_, text)| lines(text)).filter_map(|line| line.split_once('='));
             pairs.chain(fixed.iter()).collect()
@@ -129,7 +149,7 @@ impl CompiledRule {
         &self,
         terms: &[CompiledTerm],
         scope: Scope<'_>,
-        printed: &mut Vec<(TemplateField, String)>,
+        printed: &mut Printed,
     ) -> Result<(), RuleError> {
         let mut data = Data::default();
         for term in terms {
@@ -145,7 +165,11 @@ impl CompiledRule {
                     line: line.chars().take(SHOWN_CHARS).collect(),
                 });
             }
-            printed.push((field, text));
+            printed.bytes += text.len();
+            if printed.bytes > PRINTED_BYTES {
+                return Err(RuleError::TooMuchOutput);
+            }
+            printed.texts.push((field, text));
         }
         Ok(())
     }

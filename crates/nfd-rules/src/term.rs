@@ -1,7 +1,7 @@
 //! One term, compiled: whether it holds, and which elements made it hold.
 
 use nfd_features::{Attributes, Feature, InstanceSet};
-use nfd_template::Data;
+use nfd_template::{Data, RegexpBudget};
 
 use crate::expression::{Subject, Test};
 use crate::memo::Memo;
@@ -77,15 +77,15 @@ pub(crate) struct CompiledTerm {
 }
 
 impl CompiledTerm {
-    pub(crate) fn new(term: &Term) -> Self {
+    pub(crate) fn new(term: &Term, budget: &mut RegexpBudget) -> Self {
         let feature = term.feature.to_lowercase();
         let (domain, name) = term.feature.split_once('.').unwrap_or((&feature, ""));
         Self {
             template_path: (domain.to_owned(), name.to_owned()),
             expressions: term.match_expressions.as_ref().map(|expressions| {
-                expressions.iter().map(|(key, one)| (key.clone(), Test::new(one))).collect()
+                expressions.iter().map(|(key, one)| (key.clone(), Test::new(one, budget))).collect()
             }),
-            name: term.match_name.as_ref().map(Test::new),
+            name: term.match_name.as_ref().map(|one| Test::new(one, budget)),
             scans: Memo::new(),
             feature,
         }

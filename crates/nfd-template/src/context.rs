@@ -9,6 +9,7 @@ use std::{
 };
 
 use bumpalo::Bump;
+use regex_automata::nfa::thompson::WhichCaptures;
 
 use crate::{
     Regexp, RegexpError,
@@ -137,7 +138,7 @@ impl<'a> Context<'a> {
 
 /// Compiles a pattern, and says how many bytes of work that was.
 pub(crate) fn compile(pattern: &[u8]) -> (Compiled, usize) {
-    let (compiled, bytes) = Regexp::measured(&text::lossy(pattern));
+    let (compiled, bytes) = Regexp::measured(&text::lossy(pattern), WhichCaptures::All);
     (compiled.map(Arc::new), pattern.len() + bytes)
 }
 

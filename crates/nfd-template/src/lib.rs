@@ -36,6 +36,6 @@ mod version;
 
 pub use data::Data;
 pub use error::Error;
-pub use regexp::{Regexp, RegexpError};
+pub use regexp::{Regexp, RegexpBudget, RegexpError};
 pub use template::Template;
 pub use version::{Version, VersionError};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use bumpalo::Bump;
 
-use crate::{Data, Error, ast::Program, context::Context, eval, parse, text};
+use crate::{Data, Error, RegexpBudget, ast::Program, context::Context, eval, parse, text};
 
 /// A Go template, parsed once and rendered any number of times, from any thread.
 pub struct Template {
@@ -16,7 +16,11 @@ impl Template {
     /// Parses a template. A function that is unknown, or whose result would change from one render
     /// to the next, is an error here.
     pub fn parse(source: &str) -> Result<Self, Error> {
-        let program = parse::program(source).map_err(|fault| fault.into_error(source))?;
+        Self::parse_within(source, &mut RegexpBudget::default())
+    }
+
+    pub(crate) fn parse_within(source: &str, budget: &mut RegexpBudget) -> Result<Self, Error> {
+        let program = parse::program(source, budget).map_err(|fault| fault.into_error(source))?;
         Ok(Self { source: source.into(), program })
     }
 

@@ -115,23 +115,24 @@ impl RuleFile {
         let list = yaml.read::<Vec<serde::de::IgnoredAny>>()?;
         self.warnings.extend(list.warnings.iter().map(ToString::to_string));
         let mut before = self.rules.take().unwrap_or_default();
-        let rules = self.rules.insert(Vec::new());
+        let mut rules = Vec::new();
         for item in yaml.root().items() {
             match item.read::<CustomRule>() {
                 Ok(read) => {
                     let odd = read.warnings.iter().filter(|odd| !odd.kind.is_only_spelling());
                     self.warnings.extend(odd.map(ToString::to_string));
                     self.warnings.extend(read.value.warning());
-                    rules.push(CompiledRule::new(read.value.to_rule()));
+                    rules.push(read.value.to_rule());
                 }
                 Err(error) => {
                     self.warnings.push(error.to_string());
                     let name = item.get("name").and_then(|name| name.as_str());
                     let earlier = before.iter().position(|rule| Some(&*rule.spec().name) == name);
-                    rules.extend(earlier.map(|index| before.remove(index)));
+                    rules.extend(earlier.map(|index| before.remove(index).spec().clone()));
                 }
             }
         }
+        self.rules = Some(CompiledRule::all(rules));
         Ok(())
     }
 }

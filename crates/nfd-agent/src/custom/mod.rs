@@ -33,7 +33,7 @@ pub(crate) struct Custom {
 impl Custom {
     pub(crate) fn configure(&mut self, rules: &[CustomRule]) {
         let rules = rdma_rules().into_iter().chain(rules.iter().map(CustomRule::to_rule));
-        self.configured = rules.map(CompiledRule::new).collect();
+        self.configured = CompiledRule::all(rules);
     }
 
     /// Reads `custom.d` again, and tells whether the rules may have changed.

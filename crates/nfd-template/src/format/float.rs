@@ -20,16 +20,16 @@ pub(super) fn format(number: f64, spec: Spec) -> Option<String> {
     }
     let size = number.abs();
     let places = spec.precision.unwrap_or(6);
-    let beyond = "0".repeat(places.saturating_sub(MAX_DIGITS));
+    let beyond = || "0".repeat(places.saturating_sub(MAX_DIGITS));
     let (mut mantissa, exponent) = match spec.verb {
         'b' => {
             let (bits, exponent) = binary(size);
             (bits.to_string(), format!("p{exponent:+}"))
         }
-        'f' | 'F' => (format!("{size:.*}{beyond}", places.min(MAX_DIGITS)), String::new()),
+        'f' | 'F' => (format!("{size:.*}{}", places.min(MAX_DIGITS), beyond()), String::new()),
         'e' | 'E' => {
             let (digits, exponent) = decimal_digits(size, Some(1 + places.min(MAX_DIGITS)));
-            scientific(&(digits + &beyond), exponent)
+            scientific(&(digits + &beyond()), exponent)
         }
         'x' | 'X' => hexadecimal(size, spec.precision),
         _ => general(size, spec.precision),

@@ -6,6 +6,7 @@ mod pipeline;
 use std::{collections::BTreeMap, mem};
 
 use crate::{
+    RegexpBudget,
     ast::{Branch, Node, NodeKind, Pipeline, Program, Variable},
     context::Regexps,
     error::{Fault, Result, fault},
@@ -15,7 +16,7 @@ use crate::{
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
-pub(crate) fn program(source: &str) -> Result<Program> {
+pub(crate) fn program(source: &str, budget: &mut RegexpBudget) -> Result<Program> {
     if source.len() > limits::SOURCE_BYTES {
         return Err(Limit::Source.into());
     }
@@ -28,6 +29,7 @@ pub(crate) fn program(source: &str) -> Result<Program> {
         in_range: false,
         depth: 0,
         regexp_bytes: 0,
+        budget,
     };
     parser.main().map_err(|fault| fault.at(parser.position()))?;
     Ok(parser.program)
@@ -42,6 +44,7 @@ struct Parser<'s> {
     in_range: bool,
     depth: usize,
     regexp_bytes: usize,
+    budget: &'s mut RegexpBudget,
 }
 
 /// What ended a run of nodes, and where. After `Else`, its action is still open.

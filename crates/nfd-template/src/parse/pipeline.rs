@@ -77,10 +77,12 @@ impl<'s> Parser<'s> {
         if let Term::Constant(Constant::Str(pattern)) = argument
             && function.takes_pattern()
             && self.regexp_bytes < PRECOMPILED_BYTES
+            && !self.budget.is_spent()
             && !self.program.regexps.contains_key(pattern)
         {
             let (compiled, bytes) = context::compile(pattern);
             self.regexp_bytes += bytes;
+            self.budget.charge(bytes);
             self.program.regexps.insert(pattern.clone(), compiled);
         }
     }

@@ -1,9 +1,12 @@
 //! Go's regular expressions on the `regex-automata` engines.
 
+mod budget;
 pub(crate) mod class;
 mod syntax;
 
-use regex_automata::meta;
+use regex_automata::{meta, nfa::thompson::WhichCaptures};
+
+pub use budget::RegexpBudget;
 
 const MAX_PATTERN_BYTES: usize = 64 << 10;
 const MAX_COMPILED_BYTES: usize = 1 << 20;
@@ -42,16 +45,22 @@ pub enum RegexpError {
     /// Groups and repetitions are nested too deeply.
     #[error("over the regexp nesting limit of {MAX_NESTING}")]
     TooDeep,
+    /// Earlier patterns have used up the [`RegexpBudget`].
+    #[error("over the limit of {} MiB for all compiled regexps of one object", budget::BYTES >> 20)]
+    TooMany,
 }
 
 impl Regexp {
     /// Compiles a pattern.
     pub fn new(pattern: &str) -> Result<Self, RegexpError> {
-        Self::measured(pattern).0
+        Self::measured(pattern, WhichCaptures::Implicit).0
     }
 
     /// Compiles a pattern, and says how many bytes were built on the way, even if it failed.
-    pub(crate) fn measured(pattern: &str) -> (Result<Self, RegexpError>, usize) {
+    pub(crate) fn measured(
+        pattern: &str,
+        groups: WhichCaptures,
+    ) -> (Result<Self, RegexpError>, usize) {
         if pattern.len() > MAX_PATTERN_BYTES {
             return (Err(RegexpError::TooLarge), 0);
         }
@@ -61,12 +70,19 @@ impl Regexp {
             Err(error) => return (Err(error), parser.class_bytes),
         };
         let config = meta::Config::new()
+            .which_captures(groups)
             .nfa_size_limit(Some(MAX_COMPILED_BYTES))
             .hybrid_cache_capacity(SEARCH_CACHE_BYTES);
         let Ok(engine) = meta::Builder::new().configure(config).build_from_hir(&piece.hir) else {
             return (Err(RegexpError::TooLarge), MAX_COMPILED_BYTES);
         };
-        let bytes = parser.class_bytes + engine.memory_usage();
+        // A search keeps the place of every group for every state, which grows with the square.
+        let search_bytes =
+            engine.memory_usage().saturating_mul(engine.group_info().all_group_len() / 8);
+        if search_bytes > MAX_COMPILED_BYTES {
+            return (Err(RegexpError::TooLarge), MAX_COMPILED_BYTES);
+        }
+        let bytes = parser.class_bytes + engine.memory_usage() + search_bytes;
         (Ok(Self { engine, group_names: parser.group_names, positions: piece.positions }), bytes)
     }
 
@@ -93,6 +109,7 @@ mod tests {
             (r"\s", "\x0c", "\x0b"),
             (r"a\b", "aé", "ab"),
             (r"^[a&&b]$", "&", "c"),
+            (r"^[[:digit:]][[:a]$", "1:", "1b"),
             (r"^[[a]]$", "a]", "a"),
             (r"^[]a]$", "]", "b"),
             (r"^[^]a]$", "\n", "]"),
@@ -119,6 +136,14 @@ mod tests {
         for pattern in patterns.split_whitespace() {
             assert!(matches!(Regexp::new(pattern), Err(RegexpError::Syntax { .. })), "{pattern}");
         }
+    }
+
+    #[test]
+    fn groups_cost_a_plain_search_no_memory() {
+        let regexp = Regexp::new(&"(a?)".repeat(3000)).unwrap();
+        let mut cache = regexp.engine.create_cache();
+        assert!(regexp.engine.search_with(&mut cache, &"a".repeat(500).as_str().into()).is_some());
+        assert!(cache.memory_usage() < MAX_COMPILED_BYTES, "{}", cache.memory_usage());
     }
 
     #[test]

@@ -55,13 +55,22 @@ pub(super) struct Parser<'a> {
     rest: &'a str,
     /// Where the construct being read starts, for error messages.
     start: &'a str,
+    /// How far from the end the last `:]` is, so that no search for one is in vain.
+    last_name_end: usize,
     pub group_names: Vec<String>,
     pub class_bytes: usize,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(pattern: &'a str) -> Self {
-        Self { rest: pattern, start: pattern, group_names: Vec::new(), class_bytes: 0 }
+        let last_name_end = pattern.rfind(":]").map_or(usize::MAX, |at| pattern.len() - at);
+        Self {
+            rest: pattern,
+            start: pattern,
+            last_name_end,
+            group_names: Vec::new(),
+            class_bytes: 0,
+        }
     }
 
     pub fn parse(&mut self) -> Result<Piece> {
@@ -237,15 +246,16 @@ impl<'a> Parser<'a> {
 
     fn bracketed(&mut self, flags: Flags) -> Result<ClassUnicode> {
         let negated = self.eat("^");
-        let mut all = self.member(flags)?;
+        let mut ranges = self.member(flags)?.ranges().to_vec();
         while !self.eat("]") {
-            all.union(&self.member(flags)?);
+            ranges.extend(self.member(flags)?.ranges());
         }
-        self.finish(all, Flags::default(), negated)
+        self.finish(ClassUnicode::new(ranges), Flags::default(), negated)
     }
 
     fn member(&mut self, flags: Flags) -> Result<ClassUnicode> {
-        if let Some((name, after)) = self.rest.strip_prefix("[:").and_then(|s| s.split_once(":]")) {
+        let named = self.rest.strip_prefix("[:").filter(|rest| rest.len() >= self.last_name_end);
+        if let Some((name, after)) = named.and_then(|rest| rest.split_once(":]")) {
             self.rest = after;
             let class = class::posix(name.strip_prefix('^').unwrap_or(name));
             let class = class.ok_or_else(|| self.error("unknown character class"))?;

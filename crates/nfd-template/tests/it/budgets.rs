@@ -37,6 +37,7 @@ fn runaways_name_their_limit() {
         (r#"{{ regexFindAll "a.*b|a" (repeat 99999 "a") -1 }}"#, STEPS),
         (r#"{{ range 9999 }}{{ regexMatch (print "a" .) "" }}{{ end }}"#, MEMORY),
         (r#"{{ regexMatch `\pL{999}` "" }}"#, "regexp size limit"),
+        (r#"{{ regexReplaceAll (repeat 3000 "(a?)") "a" "" }}"#, "regexp size limit"),
         (r#"{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}"#, CALLS),
         (r#"{{ fromJson (print (repeat 999 "[") (repeat 999 "]")) }}"#, NESTING),
     ] {

@@ -1,0 +1,59 @@
+//! A limit on what many patterns cost together.
+
+use regex_automata::nfa::thompson::WhichCaptures;
+
+use super::{Regexp, RegexpError};
+use crate::{Error, Template};
+
+pub(super) const BYTES: usize = 32 << 20;
+/// What even the smallest pattern takes, besides what its engine reports.
+const OVERHEAD_BYTES: usize = 2 << 10;
+
+/// Compiles the regexps and templates of one object, whose regexps may take 32 MiB together.
+#[derive(Debug, Default)]
+pub struct RegexpBudget {
+    spent: usize,
+}
+
+impl RegexpBudget {
+    /// [`Regexp::new`], until the budget is spent.
+    pub fn regexp(&mut self, pattern: &str) -> Result<Regexp, RegexpError> {
+        if self.is_spent() {
+            return Err(RegexpError::TooMany);
+        }
+        let (compiled, bytes) = Regexp::measured(pattern, WhichCaptures::Implicit);
+        self.charge(bytes);
+        compiled
+    }
+
+    /// [`Template::parse`]. Once the budget is spent, each render compiles the template's patterns.
+    pub fn template(&mut self, source: &str) -> Result<Template, Error> {
+        Template::parse_within(source, self)
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.spent >= BYTES
+    }
+
+    pub(crate) fn charge(&mut self, bytes: usize) {
+        self.spent += bytes + OVERHEAD_BYTES;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Data;
+
+    #[test]
+    fn templates_draw_on_it_and_outlast_it() {
+        let source = r#"{{ regexMatch "^a+$" "aa" }}"#;
+        let mut budget = RegexpBudget { spent: BYTES - 1 };
+        budget.template(source).unwrap();
+        assert_eq!(budget.regexp("a").unwrap_err(), RegexpError::TooMany);
+
+        let spent = budget.spent;
+        assert_eq!(budget.template(source).unwrap().render(&Data::default()).unwrap(), "true");
+        assert_eq!(budget.spent, spent);
+    }
+}
