@@ -54,6 +54,7 @@ impl ControlPlane {
             command,
             role,
             user: None,
+            kubeconfig: None,
             server_port: self.port(),
             port: free_port(),
         }
@@ -67,6 +68,7 @@ pub struct Launch<'a> {
     command: Command,
     role: Role,
     user: Option<User>,
+    kubeconfig: Option<PathBuf>,
     server_port: u16,
     port: u16,
 }
@@ -95,6 +97,12 @@ impl Launch<'_> {
         self
     }
 
+    /// Gives it this kubeconfig, in place of one for its user.
+    pub fn kubeconfig(mut self, path: &Path) -> Self {
+        self.kubeconfig = Some(path.into());
+        self
+    }
+
     /// Has it reach the API server through a relay.
     pub fn via(mut self, relay: &Relay) -> Self {
         self.server_port = relay.port();
@@ -118,9 +126,10 @@ impl Launch<'_> {
     /// Starts it and returns at once.
     #[track_caller]
     pub fn spawn(self) -> Daemon {
-        let Self { plane, mut command, role, user, server_port, port } = self;
+        let Self { plane, mut command, role, user, kubeconfig, server_port, port } = self;
         let user = user.unwrap_or_else(|| plane.user(role));
-        command.arg("-kubeconfig").arg(plane.kubeconfig(user.api().token(), server_port));
+        let users = || plane.kubeconfig(user.api().token(), server_port);
+        command.arg("-kubeconfig").arg(kubeconfig.unwrap_or_else(users));
         command.args(["-bind-address=127.0.0.1", &format!("-port={port}")]);
         Daemon { process: must(Process::spawn(command, plane.files().path())), user, port }
     }

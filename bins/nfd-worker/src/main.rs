@@ -17,14 +17,26 @@ fn main() -> ExitCode {
 
 async fn work(flags: &Flags, mut daemon: Daemon) -> Result<(), Failure> {
     let host = flags.host_root.as_ref().map_or_else(Host::detect, Host::open)?;
-    let path = flags.config.as_ref().map(Into::into).or_else(|| host.real_path(CONFIG_FILE));
-    let overrides = flags.overrides.clone();
-    let config = daemon.config(path.unwrap_or_default(), &flags.options, move |config| {
-        Ok(overrides.applied_to(config))
-    })?;
+    let grpc_client = flags.grpc_client()?;
+    let namespace = nfd_daemon::namespace();
+    // A config that publishes is refused without a namespace, at the start and at a reload alike.
+    let obstacle = namespace.as_ref().err().filter(|_| grpc_client.is_none());
+    let (obstacle, overrides) = (obstacle.map(ToString::to_string), flags.overrides.clone());
+    let finish = move |config| match (overrides.applied_to(config), &obstacle) {
+        (config, Some(why)) if !config.core.no_publish => Err(format!("to publish, {why}").into()),
+        (config, _) => Ok(config),
+    };
+    let config = match flags.config.as_ref().map(Into::into).or_else(|| host.real_path(CONFIG_FILE))
+    {
+        Some(path) => daemon.config(path, &flags.options, finish)?,
+        None => {
+            let in_snapshot = host.read(CONFIG_FILE, usize::MAX)?.unwrap_or_default();
+            daemon.fixed_config(CONFIG_FILE, in_snapshot, &flags.options, finish)?
+        }
+    };
 
     let node = nfd_daemon::node_name()?;
-    if let Some(client) = flags.grpc_client()? {
+    if let Some(client) = grpc_client {
         let publisher = GrpcPublisher::new(client, &node);
         return run(Worker::new(host, &node, config, publisher, daemon.registry()), flags, daemon)
             .await;
@@ -34,10 +46,7 @@ async fn work(flags: &Flags, mut daemon: Daemon) -> Result<(), Failure> {
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let mut identity = Identity::default();
     identity.node.clone_from(&node);
-    identity.namespace = match nfd_daemon::namespace() {
-        Err(_) if !publishes => "default".into(),
-        namespace => namespace?,
-    };
+    identity.namespace = namespace.unwrap_or_default();
     identity.pod_name = variable("POD_NAME");
     identity.pod_uid = variable("POD_UID");
     let mut publisher = NodeFeaturePublisher::new(identity, flags.common.kubeconfig());

@@ -24,8 +24,10 @@ pub(crate) struct Terms<'a> {
     pub now: Instant,
     /// No hold lasts longer than this.
     pub until: Instant,
-    /// Whether something of this name that has just gone missing was meant to go.
-    pub goes_at_once: &'a dyn Fn(&str) -> bool,
+    /// What has just gone missing was meant to go.
+    pub is_meant: bool,
+    /// When something of this name would have gone anyway.
+    pub expiry: &'a dyn Fn(&str) -> Option<Instant>,
 }
 
 /// Anything that can go missing: a label, a feature, or a part of one.
@@ -105,9 +107,10 @@ impl Pass<'_> {
         let item = Item { place: place.clone(), name: name.map(String::from) };
         let until = match self.before.get(&item) {
             Some(&until) => until.min(self.terms.until),
-            None if (self.terms.goes_at_once)(name.unwrap_or_default()) => self.terms.now,
+            None if self.terms.is_meant => self.terms.now,
             None => self.terms.until,
         };
+        let until = name.and_then(self.terms.expiry).map_or(until, |expiry| expiry.min(until));
         let keeps = until > self.terms.now;
         if keeps {
             self.missing.insert(item, until);
@@ -215,7 +218,8 @@ mod tests {
 
     fn update(hold: &mut Hold, now: Instant, words: &str) {
         let until = now + Duration::from_secs(30);
-        hold.update(&found(words), &Terms { now, until, goes_at_once: &|name| name == "expired" });
+        let expiry = &|name: &str| (name == "expired").then_some(now);
+        hold.update(&found(words), &Terms { now, until, is_meant: false, expiry });
     }
 
     #[test]

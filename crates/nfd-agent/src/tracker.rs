@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::time::{Duration, Instant, SystemTime};
 
 use nfd_features::Features;
-use nfd_sources::SourceName;
+use nfd_sources::{Expiry, SourceName};
 
 use crate::hold::{Hold, Terms};
 use crate::{Config, CoreConfig, Discovery, Found};
@@ -21,6 +21,8 @@ pub(crate) struct Tracker {
     assembled: Found,
     /// This comes after them, for labels that go with a rule file or with a changed value.
     result: Hold,
+    /// As of the previous reading of the feature files, so it still covers one that has just gone.
+    expiry: Expiry,
 }
 
 /// Why sources are read.
@@ -33,8 +35,8 @@ enum Reason {
 
 impl Tracker {
     pub(crate) fn new(discovery: Discovery, delay: Duration) -> Self {
-        let (sources, assembled, result) = Default::default();
-        Self { discovery, delay, sources, assembled, result }
+        let (sources, assembled, result, expiry) = Default::default();
+        Self { discovery, delay, sources, assembled, result, expiry }
     }
 
     pub(crate) fn current(&self) -> &Found {
@@ -86,7 +88,7 @@ impl Tracker {
             });
             self.sources.insert(SourceName::Local, Hold::showing(before));
         }
-        self.result = Hold::default();
+        (self.result, self.expiry) = Default::default();
         self.take_in(&SourceName::ALL.into(), Reason::Host);
     }
 
@@ -94,16 +96,24 @@ impl Tracker {
     pub(crate) fn next_due(&self) -> Option<(Instant, SourceName)> {
         let holds = self.sources.iter().chain([(&SourceName::Custom, &self.result)]);
         let releases = holds.filter_map(|(&name, hold)| Some((hold.next_release()?, name)));
-        let expiry = self.discovery.next_expiry().and_then(|time| {
-            Instant::now().checked_add(time.duration_since(SystemTime::now()).unwrap_or_default())
-        });
+        let expiry =
+            self.discovery.expiry().and_then(|expiry| instant_of(expiry.next?, Instant::now()));
         releases.chain(expiry.map(|time| (time, SourceName::Local))).min()
     }
 
     fn take_in(&mut self, names: &BTreeSet<SourceName>, reason: Reason) {
         let now = Instant::now();
         let until = now + self.delay;
-        let expired: BTreeSet<&str> = self.discovery.expired().collect();
+        let is_meant = reason == Reason::Config;
+        let before = std::mem::replace(
+            &mut self.expiry,
+            self.discovery.expiry().cloned().unwrap_or_default(),
+        );
+        // A line that ran out long ago says nothing about another file's line of the same name.
+        let expiry_of = |item: &str| match before.pending.get(item) {
+            _ if self.expiry.expired.contains(item) && !before.expired.contains(item) => Some(now),
+            time => instant_of(*time?, now),
+        };
         let (mut changed, mut released) = (self.discovery.rules_changed(), false);
         for (&name, found) in self.discovery.found().iter().filter(|(name, _)| names.contains(name))
         {
@@ -111,10 +121,8 @@ impl Tracker {
             if hold.shown() == found && hold.next_release().is_none() {
                 continue;
             }
-            let goes_at_once = &|item: &str| {
-                reason == Reason::Config || name == SourceName::Local && expired.contains(item)
-            };
-            released |= hold.update(found, &Terms { now, until, goes_at_once });
+            let expiry = &|item: &str| expiry_of(item).filter(|_| name == SourceName::Local);
+            released |= hold.update(found, &Terms { now, until, is_meant, expiry });
             changed = true;
         }
         if changed {
@@ -122,7 +130,60 @@ impl Tracker {
             self.assembled = self.discovery.assemble(&shown.collect());
         }
         // What follows from something that has had its delay does not get a second one.
-        let goes_at_once = &|_: &str| released || reason == Reason::Config;
-        self.result.update(&self.assembled, &Terms { now, until, goes_at_once });
+        let is_meant = is_meant || released;
+        self.result.update(&self.assembled, &Terms { now, until, is_meant, expiry: &|_| None });
+    }
+}
+
+/// A time that has passed is `now`.
+fn instant_of(time: SystemTime, now: Instant) -> Option<Instant> {
+    now.checked_add(time.duration_since(SystemTime::now()).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use nfd_sources::{FEATURES_DIR, Host};
+
+    use super::*;
+
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    const PAST: &str = "# +expiry-time=2001-01-01T00:00:00Z\ngpu";
+    const FUTURE: &str = "# +expiry-time=2200-01-01T00:00:00Z\ngpu";
+
+    /// What becomes of the label `gpu` after the files `a` and `b` have had these contents in turn.
+    fn fate(history: &[[&str; 2]]) -> &'static str {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join(&FEATURES_DIR[1..]);
+        fs::create_dir_all(&folder).unwrap();
+        let discovery = Discovery::new(Host::open(&root).unwrap(), "n", &Config::default());
+        let mut tracker = Tracker::new(discovery, 1000 * YEAR);
+        for texts in history {
+            for (name, text) in ["a", "b"].into_iter().zip(texts) {
+                fs::write(folder.join(name), text).unwrap();
+            }
+            tracker.refresh(&[SourceName::Local].into(), &BTreeSet::new());
+        }
+        match tracker.next_due() {
+            _ if !tracker.current().labels.contains_key("gpu") => "gone",
+            Some((due, _)) if due < Instant::now() + 500 * YEAR => "held until it expires",
+            _ => "held",
+        }
+    }
+
+    #[test]
+    fn a_hold_ends_with_the_expiry_time_of_what_is_held() {
+        let cases: [(&[[&str; 2]], &str); 6] = [
+            (&[["gpu", ""], ["", ""]], "held"),
+            (&[[FUTURE, ""], ["", ""], ["", ""]], "held until it expires"),
+            (&[[FUTURE, "gpu"], ["", ""]], "held"),
+            (&[["gpu", ""], [PAST, ""]], "gone"),
+            (&[["gpu", ""], ["", ""], [PAST, ""]], "gone"),
+            (&[[PAST, "gpu"], [PAST, ""]], "held"),
+        ];
+        for (history, expected) in cases {
+            assert_eq!(fate(history), expected, "{history:?}");
+        }
     }
 }

@@ -83,6 +83,7 @@ where
 {
     pub(crate) fn start(
         path: &Path,
+        fixed: Option<Vec<u8>>,
         options: &str,
         finish: Finish,
         logs: Logs,
@@ -93,9 +94,10 @@ where
             Self { path: path.into(), options, finish, logs, in_use, written: PhantomData };
         // A pipe reads as empty the second time, which must not pass for a change.
         let metadata = path.metadata();
-        let can_change = path != "" && metadata.as_ref().map_or(true, |file| file.is_file());
+        let can_change =
+            fixed.is_none() && path != "" && metadata.as_ref().map_or(true, |file| file.is_file());
         let watch = can_change.then(|| FileWatch::new(path));
-        let first = contents(path);
+        let first = fixed.map_or_else(|| contents(path), Ok);
         let (sender, receiver) = watch::channel(loader.load(&first)?);
         if metadata.is_err() && can_change {
             tracing::info!("{} does not exist, so the defaults apply", path.display());
@@ -184,7 +186,7 @@ mod tests {
         let finish =
             |Written { a, b }| if a == 13 { Err("a is unlucky".into()) } else { Ok((a, b)) };
         let (logs, in_use) = (Logs::start(Format::Text, None), Gauge::default());
-        let config = Loader::start(path, options, finish, logs, in_use.clone());
+        let config = Loader::start(path, None, options, finish, logs, in_use.clone());
         Ok(Running { config: config.map_err(|error| error.to_string())?, in_use })
     }
 

@@ -112,13 +112,34 @@ impl Daemon {
         Written: DeserializeOwned + 'static,
         Config: Send + Sync + 'static,
     {
+        let in_use = self.config_gauge();
+        Loader::start(path.as_ref(), None, options, finish, self.logs.clone(), in_use)
+    }
+
+    /// Like [`config`](Self::config), for a file that is in memory. `name` is for messages.
+    pub fn fixed_config<Written, Config>(
+        &mut self,
+        name: &str,
+        contents: Vec<u8>,
+        options: &str,
+        finish: impl Fn(Written) -> Result<Config, Failure> + Send + 'static,
+    ) -> Result<watch::Receiver<Arc<Config>>, Failure>
+    where
+        Written: DeserializeOwned + 'static,
+        Config: Send + Sync + 'static,
+    {
+        let in_use = self.config_gauge();
+        Loader::start(name.as_ref(), Some(contents), options, finish, self.logs.clone(), in_use)
+    }
+
+    fn config_gauge(&mut self) -> Gauge {
         let in_use = Gauge::default();
         self.registry.register(
             format!("{}_config_last_reload_successful", self.metric_prefix),
             "0 while the config file is refused and an earlier one is in use",
             in_use.clone(),
         );
-        Loader::start(path.as_ref(), options, finish, self.logs.clone(), in_use)
+        in_use
     }
 
     /// What `/metrics` shows. It adds no prefix to names.

@@ -83,6 +83,11 @@ impl<'a> Scan<'a> {
         self.report.borrow_mut().errors.push(error);
     }
 
+    /// Counts a failure, and goes on as if nothing had been found.
+    pub(crate) fn or_nothing<T: Default>(&self, found: Result<T>) -> T {
+        found.map_err(|error| self.fail(error)).unwrap_or_default()
+    }
+
     pub(crate) fn failures(&self) -> usize {
         self.report.borrow().errors.len()
     }

@@ -1,6 +1,6 @@
 //! A source together with its last good answer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::time::SystemTime;
 
@@ -33,6 +33,8 @@ pub struct Expiry {
     pub expired: BTreeSet<String>,
     /// When the next line expires, and so when to scan again.
     pub next: Option<SystemTime>,
+    /// The names that only lines with a time still give, each with the last of those times.
+    pub pending: BTreeMap<String, SystemTime>,
 }
 
 impl Scanner {

@@ -1,14 +1,17 @@
 //! nfd-worker, from a small host tree to its NodeFeature.
 
+mod access;
+
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::symlink;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use nfd_tests::{
-    Cluster, FEATURES, Launch, NAMESPACE, NODES, PREFIX, Relay, Role, Scratch, items, stays, text,
-    until, until_eq, until_some,
+    Cluster, FEATURES, Launch, NAMESPACE, NODES, PREFIX, Relay, Role, Scratch, binary, items,
+    stays, text, until, until_eq, until_some,
 };
 use serde_json::{Value, json};
 
@@ -302,4 +305,34 @@ fn an_object_that_is_too_large_names_the_remedy() {
 
     machine.write("nfd-worker.conf", "core: {noPublishFeatures: [kernel.config]}");
     until_eq(|| machine.label("kernel-version.major"), "6");
+}
+
+#[test]
+fn the_config_under_the_host_root_counts_in_a_folder_and_in_a_snapshot() {
+    let machine = Machine::new("");
+    let config = |label: &str| format!("sources: {{custom: [{{labels: {{from: {label}}}}}]}}");
+    let link = |target: &str, name: &str| {
+        symlink(target, machine.path("new-link")).unwrap();
+        fs::rename(machine.path("new-link"), machine.path(name)).unwrap();
+    };
+    let worker = |root: &Path| machine.cluster.worker("n").arg("-host-root").arg(root).start();
+    machine.write("..1/nfd-worker.conf", &config("first"));
+    link("..1", "..data");
+    link("..data/nfd-worker.conf", "nfd-worker.conf");
+    let archive = machine.root.path().join("host.tar.gz");
+    let mut nfd = Command::new(binary("nfd"));
+    nfd.args(["snapshot", "--host-root"]).arg(machine.root.path()).arg("--path").arg(&archive);
+    assert!(nfd.status().unwrap().success());
+
+    let on_folder = worker(machine.root.path());
+    assert_eq!(machine.label("from"), "first");
+    // As the kubelet updates a ConfigMap.
+    machine.write("..2/nfd-worker.conf", &config("second"));
+    link("..2", "..data");
+    fs::remove_dir_all(machine.path("..1")).unwrap();
+    until_eq(|| machine.label("from"), "second");
+    drop(on_folder);
+
+    let _on_snapshot = worker(&archive);
+    assert_eq!(machine.label("from"), "first");
 }

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::time::SystemTime;
 
 use nfd_features::Features;
 use nfd_policy::names::FEATURE_PREFIX;
 use nfd_policy::syntax::{check_key, check_label_value};
-use nfd_sources::{Host, Labels, Scanner, SourceName};
+use nfd_sources::{Expiry, Host, Labels, Scanner, SourceName};
 
 use crate::config::chosen_sources;
 use crate::custom::Custom;
@@ -171,15 +170,9 @@ impl Discovery {
         self.rules_changed
     }
 
-    /// When the next line of a feature file expires, and so when to refresh `Local`.
-    pub(crate) fn next_expiry(&self) -> Option<SystemTime> {
-        self.sources.get(&SourceName::Local)?.scanner.expiry().next
-    }
-
-    /// The names in feature files whose time has passed.
-    pub(crate) fn expired(&self) -> impl Iterator<Item = &str> {
-        let local = self.sources.get(&SourceName::Local).into_iter();
-        local.flat_map(|local| &local.scanner.expiry().expired).map(String::as_str)
+    /// The expiry times in feature files, if those are read.
+    pub(crate) fn expiry(&self) -> Option<&Expiry> {
+        Some(self.sources.get(&SourceName::Local)?.scanner.expiry())
     }
 
     /// What to publish: runs the custom rules on `found`, which is [`found`](Self::found) or a

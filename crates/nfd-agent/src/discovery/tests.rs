@@ -2,7 +2,7 @@ use std::fs;
 use std::io::{Read, Seek};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use nfd_sources::{CUSTOM_DIR, FEATURES_DIR};
 use nfd_yaml::Yaml;
@@ -250,11 +250,9 @@ fn only_the_named_sources_run_and_a_new_config_keeps_their_answers() {
     node.discovery.set_unfinished(&[(SourceName::Custom, "half".into())].into());
     node.discovery.refresh([SourceName::Local, SourceName::Custom]);
     assert!(node.discovery.found()[&SourceName::Kernel].features.is_empty());
-    assert!(node.discovery.expired().eq(["old"]));
-    assert_eq!(
-        node.discovery.next_expiry(),
-        Some(SystemTime::UNIX_EPOCH + Duration::from_secs(7_258_118_400))
-    );
+    let expiry = node.discovery.expiry().unwrap();
+    assert!(expiry.expired.iter().eq(["old"]));
+    assert_eq!(expiry.next, Some(SystemTime::UNIX_EPOCH + Duration::from_secs(7_258_118_400)));
 
     node.put(FEATURES_DIR, "a", &"x".repeat(70_000));
     node.discovery.configure(&config("core: {featureSources: [local]}"));

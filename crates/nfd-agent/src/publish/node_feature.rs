@@ -92,6 +92,11 @@ impl NodeFeaturePublisher {
         Ok(self.client.insert(Client::connect(self.kubeconfig.as_deref(), None).await?).clone())
     }
 
+    /// Credentials that were refused may have been rotated, so the next attempt reads them again.
+    fn note(&mut self, failure: &Error) {
+        self.client.take_if(|_| failure.code() == Some(401));
+    }
+
     fn collection(&self) -> ApiPath {
         NODE_FEATURES.within(&self.worker.namespace)
     }
@@ -175,19 +180,20 @@ impl NodeFeaturePublisher {
 impl Publisher for NodeFeaturePublisher {
     async fn recall(&mut self) -> Result<Option<Found>, PublishError> {
         let client = self.connect().await?;
-        self.stored = self.fetch(&client).await?;
+        self.stored = self.fetch(&client).await.inspect_err(|error| self.note(error))?;
         Ok(self.stored.as_ref().and_then(|stored| stored.spec.clone()))
     }
 
     async fn publish(&mut self, found: &Found, config: &CoreConfig) -> Result<(), PublishError> {
         let client = self.connect().await?;
-        let owners = self.owners.resolve(&client, &self.worker, config.owners()).await?;
+        let owners = self.owners.resolve(&client, &self.worker, config.owners()).await;
+        let owners = owners.inspect_err(|error| self.note(error))?;
         let mut outcome = self.converge(&client, found, &owners).await;
         if outcome.as_ref().is_err_and(|error| error.is_conflict() || error.is_not_found()) {
             self.stored = None;
             outcome = self.converge(&client, found, &owners).await;
         }
-        outcome.map_err(|cause| match is_too_large(&cause) {
+        outcome.inspect_err(|error| self.note(error)).map_err(|cause| match is_too_large(&cause) {
             true => PublishError::TooLarge { cause, largest: largest(&found.features) },
             false => cause.into(),
         })

@@ -47,9 +47,15 @@ impl Disk {
     }
 
     pub(super) fn real_path(&self, path: &Path) -> PathBuf {
+        let plain = self.root_path.join(relative(path));
         // A path that does not resolve yet may do so later.
-        let located = self.locate(path, true).unwrap_or_else(|_| relative(path).to_owned());
-        self.root_path.join(located)
+        let Ok(located) = self.locate(path, true) else { return plain };
+        let located = self.root_path.join(located);
+        // Links that the kernel follows to the same place stay in, since they may be swapped.
+        match (plain.canonicalize(), located.canonicalize()) {
+            (Ok(theirs), Ok(ours)) if theirs == ours => plain,
+            _ => located,
+        }
     }
 
     /// Opens without ever waiting, as for a FIFO's writer.

@@ -16,7 +16,9 @@ const CHANGES: Mask = Mask::IN_MODIFY
     .union(Mask::IN_MOVE)
     .union(Mask::IN_DELETE_SELF)
     .union(Mask::IN_MOVE_SELF)
-    .union(Mask::IN_ONLYDIR);
+    .union(Mask::IN_ONLYDIR)
+    // IN_EXCL_UNLINK: a write to a file that was replaced says nothing about its successor.
+    .union(Mask::from_bits_retain(nix::libc::IN_EXCL_UNLINK));
 
 /// What happened in a watched folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -145,6 +147,16 @@ mod tests {
         file.write_all(b"8").unwrap();
         fs::rename(root.path().join("gpu"), root.path().join("npu")).unwrap();
         assert_eq!(watch.drain()[1..], [(1, Written("gpu".into())), (1, Written("npu".into()))]);
+    }
+
+    #[test]
+    fn a_writer_of_a_deleted_file_goes_unnoticed() {
+        let root = tempfile::tempdir().unwrap();
+        let mut file = fs::File::create(root.path().join("gpu")).unwrap();
+        let mut watch = FolderWatch::open([(1, root.path().into())]).unwrap();
+        fs::remove_file(root.path().join("gpu")).unwrap();
+        file.write_all(b"late").unwrap();
+        assert_eq!(watch.drain(), [(1, Written("gpu".into()))]);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use nfd_features::{AttributeSet, Features, InstanceSet};
 use super::{DeviceNaming, instances, true_labels};
 use crate::error::Result;
 use crate::scan::{Scan, Source};
-use crate::{Config, Host, Kind, Labels, UsbConfig};
+use crate::{Config, Kind, Labels, UsbConfig};
 
 const DEVICE: &str = "usb.device";
 pub(crate) const FOLDER: &str = "sys/bus/usb/devices";
@@ -48,50 +48,58 @@ impl Source for Usb {
 impl Usb {
     fn devices(&mut self, scan: &Scan<'_>) -> Result<InstanceSet> {
         let mut found = BTreeMap::new();
-        let mut never_read = None;
+        let mut never_read = BTreeMap::new();
         for entry in scan.host.list(FOLDER)?.unwrap_or_default() {
-            let read = read_device(scan.host, &Path::new(FOLDER).join(&entry.name));
-            match read.map_err(|error| scan.fail(error)).ok().or(self.last_good.remove(&entry.name))
-            {
-                Some(instances) => _ = found.insert(entry.name, instances),
-                None => never_read = Some(entry.name),
-            }
+            let failures = scan.failures();
+            let read = read_device(scan, &Path::new(FOLDER).join(&entry.name));
+            match self.last_good.remove(&entry.name) {
+                _ if scan.failures() == failures => found.insert(entry.name, read),
+                Some(good) => found.insert(entry.name, good),
+                None => never_read.insert(entry.name, read),
+            };
         }
-        // After a restart, what was published and is not accounted for may be that device.
-        if let Some(name) = never_read.filter(|_| !self.has_run) {
+        // After a restart, what was published and is not accounted for may be those devices.
+        // Failing that, what could be read of them is better than nothing.
+        if !self.has_run && !never_read.is_empty() {
             let known =
                 |old: &_| found.values().flatten().any(|new: &AttributeSet| new.view() == *old);
             let rest = instances(scan.previous, DEVICE).filter(|old| !known(old));
-            let rest = rest.map(|old| old.iter().collect()).collect();
-            found.insert(name, rest);
+            let mut rest: Vec<_> = rest.map(|old| old.iter().collect()).collect();
+            if !rest.is_empty() {
+                never_read.values_mut().for_each(|read| *read = std::mem::take(&mut rest));
+            }
         }
+        found.extend(never_read);
         (self.last_good, self.has_run) = (found, true);
         Ok(self.last_good.values().flatten().map(AttributeSet::iter).collect())
     }
 }
 
 /// One instance for each class that the device has; none if the entry is an interface.
-fn read_device(host: &Host, path: &Path) -> Result<Vec<AttributeSet>> {
-    if !host.exists(path.join("idProduct"))? {
-        return Ok(Vec::new());
+fn read_device(scan: &Scan<'_>, path: &Path) -> Vec<AttributeSet> {
+    let host = scan.host;
+    if !scan.or_nothing(host.exists(path.join("idProduct"))) {
+        return Vec::new();
     }
     let mut fields = BTreeMap::new();
     for (name, file) in LABEL_FIELDS.into_iter().zip(FILES) {
-        let value = host.attribute(path.join(file))?.filter(|value| !value.is_empty());
-        fields.extend(value.map(|value| (name, value)));
+        let value = scan.or_nothing(host.attribute(path.join(file)));
+        fields.extend(value.filter(|value| !value.is_empty()).map(|value| (name, value)));
     }
     if !fields.contains_key("device") && host.has_vanished(path) {
-        return Ok(Vec::new());
+        return Vec::new();
     }
     if fields.get("class").is_none_or(|class| class != PER_INTERFACE) {
-        return Ok(vec![fields.into_iter().collect()]);
+        return vec![fields.into_iter().collect()];
     }
     let mut interfaces = Vec::new();
-    for entry in host.list(path)?.iter().flatten().filter(|entry| entry.kind != Kind::File) {
-        if let Some(class) = host.attribute(path.join(&entry.name).join("bInterfaceClass"))? {
+    let entries = scan.or_nothing(host.list(path)).unwrap_or_default();
+    for entry in entries.iter().filter(|entry| entry.kind != Kind::File) {
+        let class = host.attribute(path.join(&entry.name).join("bInterfaceClass"));
+        if let Some(class) = scan.or_nothing(class) {
             fields.insert("class", class);
             interfaces.push(fields.iter().collect());
         }
     }
-    Ok(interfaces)
+    interfaces
 }

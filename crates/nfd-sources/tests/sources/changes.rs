@@ -109,3 +109,12 @@ fn a_file_that_is_being_written_keeps_its_content_and_holds_up_no_other() {
     scan(&mut scanner);
     assert_eq!(show(scanner.features(), "local.label"), "a=2 b=2 c=2");
 }
+
+#[test]
+fn a_real_path_follows_a_swapped_link_and_stays_under_the_root() {
+    let tree =
+        Tree::new("v1/conf = 1\nv2/conf = 2\ndata -> v1\nconf -> data/conf\nabs -> /v1/conf");
+    let paths = ["/conf", "/abs"].map(|path| tree.host().real_path(path).unwrap());
+    tree.put("data -> v2");
+    assert_eq!(paths.map(|path| std::fs::read_to_string(path).unwrap()), ["2\n", "1\n"]);
+}

@@ -77,6 +77,18 @@ fn a_lasting_failure_freezes_nothing_else() {
 }
 
 #[test]
+fn a_usb_device_that_was_never_read_whole_gives_what_it_can() {
+    let tree = Tree::server();
+    tree.put("sys/bus/usb/devices/1-1/serial !");
+    let mut scanner = tree.scanner(SourceName::Usb);
+    assert_ne!(scan(&mut scanner), 0);
+    assert_eq!(
+        show(scanner.features(), "usb.device"),
+        "class=0e device=0825 vendor=046d; class=01 device=0825 vendor=046d"
+    );
+}
+
+#[test]
 fn a_feature_that_was_not_published_keeps_its_labels_over_a_restart() {
     let (tree, config) = (Tree::server(), Config::default());
     let (_, published) = discover(&tree.host(), "", &config);

@@ -26,6 +26,8 @@ pub(super) struct Entries {
     pub(super) labels: BTreeMap<String, String>,
     pub(super) expired: BTreeSet<String>,
     pub(super) next_expiry: Option<SystemTime>,
+    /// When the last line of each name expires, if it does.
+    pub(super) ends: BTreeMap<String, Option<SystemTime>>,
 }
 
 impl Entries {
@@ -34,6 +36,12 @@ impl Entries {
         self.labels.extend(later.labels);
         self.expired.extend(later.expired);
         self.expire_by(later.next_expiry);
+        later.ends.into_iter().for_each(|(name, end)| self.last_until(name, end));
+    }
+
+    fn last_until(&mut self, name: String, end: Option<SystemTime>) {
+        let known = self.ends.entry(name).or_insert(end);
+        *known = known.zip(end).map(|(known, end)| known.max(end));
     }
 
     fn expire_by(&mut self, time: Option<SystemTime>) {
@@ -74,6 +82,7 @@ impl FeatureFile {
                 }
                 Line::Feature { name, value } => {
                     entries.expire_by(expiry);
+                    entries.last_until(name.clone(), expiry);
                     for (map, wanted) in
                         [(&mut entries.features, is_feature), (&mut entries.labels, is_label)]
                     {

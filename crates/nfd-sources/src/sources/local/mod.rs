@@ -52,7 +52,12 @@ impl Source for Local {
             let set: AttributeSet = attributes(&self.inherited, name).chain(values).collect();
             scan.set(name, Ok(Some(set)));
         }
-        scan.expiry = Expiry { expired: entries.expired, next: entries.next_expiry };
+        let pending = entries.ends.into_iter().filter_map(|(name, end)| Some((name, end?)));
+        scan.expiry = Expiry {
+            expired: entries.expired,
+            next: entries.next_expiry,
+            pending: pending.collect(),
+        };
     }
 
     fn seed(&mut self, published: &Features) {
