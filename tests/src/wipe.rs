@@ -10,6 +10,7 @@ use crate::{Api, CRDS, ControlPlane, NAMESPACE, NFD, PATIENCE, items, text};
 const KINDS: &[(&str, &str)] = &[
     ("/apis/admissionregistration.k8s.io/v1", "validatingadmissionpolicybindings"),
     ("/apis/admissionregistration.k8s.io/v1", "validatingadmissionpolicies"),
+    ("/apis/admissionregistration.k8s.io/v1", "validatingwebhookconfigurations"),
     (NFD, "nodefeatures"),
     (NFD, "nodefeaturerules"),
     (NFD, "nodefeaturegroups"),

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
-use nfd_api::{API_VERSION, Client, EVENTS, Outage};
+use nfd_api::{API_VERSION, Backoff, Client, EVENTS, Outage};
 use tokio::sync::mpsc;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use crate::election::Gate;
+use crate::is_transient;
 
 /// The same trouble on the same object is told again after this long, if it is met again.
 const REPEAT: Duration = Duration::from_secs(600);
@@ -20,6 +21,7 @@ const REMEMBERED: usize = 7000;
 /// Events that wait to be sent. In a storm the rest are only logged.
 const BACKLOG: usize = 64;
 const GAP: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// How long a missing permission is believed.
 pub(crate) const ASK_AGAIN: Duration = Duration::from_secs(600);
 const MOST_LISTED: usize = 12;
@@ -92,9 +94,15 @@ pub(crate) fn shortened(mut text: String) -> String {
     text
 }
 
+struct Told {
+    at: Instant,
+    /// The queue was full, so the Event gets another chance when the trouble is next met.
+    owes_event: bool,
+}
+
 /// Logs notices and queues their Events, unless they have been told lately.
 pub(crate) struct Teller {
-    told: HashMap<u64, Instant>,
+    told: HashMap<u64, Told>,
     swept: Instant,
     queue: mpsc::Sender<Notice>,
 }
@@ -112,21 +120,22 @@ impl Teller {
     pub(crate) fn tell(&mut self, notice: &Notice) {
         let now = Instant::now();
         if now > self.swept + REPEAT / 10 {
-            self.told.retain(|_, told| now < *told + REPEAT);
+            self.told.retain(|_, told| now < told.at + REPEAT);
             self.swept = now;
         }
         let Notice { target, cause, message, subject_len } = notice;
         // Rules are few, so a storm on the nodes does not silence them.
         let is_crowded_out = self.told.len() >= REMEMBERED && target.kind == "Node";
         let key = self.told.hasher().hash_one((target, cause, &message[..*subject_len]));
-        if *cause == Cause::Filtered || is_crowded_out || self.told.contains_key(&key) {
+        if *cause == Cause::Filtered || is_crowded_out {
             return;
         }
-        self.told.insert(key, now);
-        tracing::warn!("{} {}: {message}", target.kind, target.name);
-        if target.kind != "Node" || self.queue.capacity() > BACKLOG / 2 {
-            let _ = self.queue.try_send(notice.clone());
-        }
+        let told = self.told.entry(key).or_insert_with(|| {
+            tracing::warn!("{} {}: {message}", target.kind, target.name);
+            let has_room = target.kind != "Node" || self.queue.capacity() > BACKLOG / 2;
+            Told { at: now, owes_event: has_room }
+        });
+        told.owes_event = told.owes_event && self.queue.try_send(notice.clone()).is_err();
     }
 }
 
@@ -140,18 +149,36 @@ async fn send_events(client: Client, gate: Gate, mut notices: mpsc::Receiver<Not
         let namespace = Some(notice.target.namespace.as_str())
             .filter(|name| !name.is_empty())
             .unwrap_or("default");
-        match gate.limit(&client).create(&EVENTS.within(namespace), &event(&notice)).await {
-            Ok(_) => outage.ended("Events can be created again"),
-            Err(error) if error.is_forbidden() => {
-                if denied_at.replace(Instant::now()).is_none() {
-                    tracing::warn!(
-                        "Events are off, for lack of the permission to create events: {error}"
-                    );
+        let (events, event) = (EVENTS.within(namespace), event(&notice));
+        let mut backoff = Backoff::new(GAP, LONGEST_PAUSE);
+        // By then the notice is told anew, if it still holds.
+        let give_up_at = Instant::now() + REPEAT;
+        while Instant::now() < give_up_at {
+            // An outage may cost the Lease for a while.
+            if !gate.may_write() {
+                sleep(backoff.delay()).await;
+                continue;
+            }
+            match gate.limit(&client).create(&events, &event).await {
+                Ok(_) => outage.ended("Events can be created again"),
+                Err(error) if error.is_forbidden() => {
+                    if denied_at.replace(Instant::now()).is_none() {
+                        tracing::warn!(
+                            "Events are off, for lack of the permission to create events: {error}"
+                        );
+                    }
+                }
+                Err(error) => {
+                    outage.failed(&error);
+                    if is_transient(&error) {
+                        sleep(backoff.delay_after(&error)).await;
+                        continue;
+                    }
                 }
             }
-            Err(error) => outage.failed(&error),
+            break;
         }
-        tokio::time::sleep(GAP).await;
+        sleep(GAP).await;
     }
 }
 
@@ -178,5 +205,25 @@ fn event(notice: &Notice) -> Event {
         first_timestamp: Some(now.clone()),
         last_timestamp: Some(now),
         ..Default::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_that_found_no_room_is_queued_once_when_there_is() {
+        let (queue, mut queued) = mpsc::channel(1);
+        let mut teller = Teller { told: HashMap::new(), swept: Instant::now(), queue };
+        let notices = ["a", "b"].map(|name| {
+            let (namespace, uid) = Default::default();
+            let target = Target { kind: "NodeFeatureRule", namespace, name: name.into(), uid };
+            Notice::new(target, Cause::RuleFailed, "rule", "fails")
+        });
+        for expected in [Some("a"), Some("b"), None] {
+            notices.iter().for_each(|notice| teller.tell(notice));
+            assert_eq!(queued.try_recv().ok().map(|one| one.target.name).as_deref(), expected);
+        }
     }
 }

@@ -32,6 +32,8 @@ mod metrics;
 mod prune;
 mod reports;
 mod status;
+#[cfg(test)]
+mod testing;
 
 pub use controller::{Controller, Settings};
 pub use flags::{ConfigError, ConfigFlags};
@@ -40,3 +42,8 @@ pub use flags::{ConfigError, ConfigFlags};
 pub use fleet::{Fleet, Job, Write};
 pub use prune::{PruneError, prune};
 pub use reports::{ReportError, Reporter};
+
+/// Whether a failure is the API server's own trouble, so that the same request may work later.
+fn is_transient(error: &nfd_api::Error) -> bool {
+    matches!(error.code(), None | Some(429 | 500..))
+}

@@ -9,8 +9,8 @@ use nfd_policy::Kind;
 use super::evaluate::guarded_evictions;
 use super::node::{Behind, Node, version};
 use super::{Fleet, Lane, Name};
-use crate::ReportError;
 use crate::events::{Cause, Notice, listed};
+use crate::{ReportError, is_transient};
 
 /// How long the watch gets to deliver a change that is known to have happened.
 const WATCH_PATIENCE: Duration = Duration::from_secs(5);
@@ -241,7 +241,7 @@ impl Fleet {
         }
         let Some(node) = self.nodes.get_mut(name) else {
             // It was being looked up. Trouble of this kind is the API server's, so all jobs wait.
-            if matches!(error.code(), None | Some(429 | 500..)) {
+            if is_transient(error) {
                 self.to_look_up.insert(name.clone());
                 self.throttled_until = self.throttled_until.max(Some(now + LOOK_UP_PAUSE));
             }

@@ -273,3 +273,36 @@ fn an_object_of_an_earlier_node_does_not_end_the_grace_period() {
     assert_eq!(rig.writes_after(299.0), NOTHING);
     assert_eq!(rig.writes_after(2.0), ["n: -label a.io/x"]);
 }
+
+#[tokio::test]
+async fn without_a_watch_a_look_up_that_gets_no_answer_is_repeated_after_a_pause() {
+    let (client, _listener) = crate::testing::unanswered_client().await;
+    let timeout = client.get_meta(&nfd_api::NODES.named("new")).await.unwrap_err();
+    let mut rig = Rig::synced(&[], vec![]);
+    rig.fleet.on_node_watch_denied(rig.now);
+    assert!(rig.next().is_none());
+    rig.fleet.on_features(Event::Applied(asking_for("new", 1)), rig.now);
+
+    let Some(Job::Read(name)) = rig.next() else { panic!("the node is not looked up") };
+    rig.fleet.on_read(&name, Err(timeout), rig.now);
+    assert!(rig.next().is_none());
+    assert!(rig.fleet.next_wake(rig.now).unwrap() <= rig.now + Duration::from_secs(1));
+    rig.now += Duration::from_secs(1);
+    assert!(matches!(rig.next(), Some(Job::Read(again)) if again == name));
+    let node = rig.node("new", "uid", None);
+    rig.fleet.on_read(&name, Ok(node), rig.now);
+    assert!(matches!(rig.next(), Some(Job::Write(write)) if write.node == name));
+}
+
+#[test]
+fn a_deleted_rule_gets_its_delay_anew_when_rules_can_be_listed_again() {
+    let mut rig = Rig::synced(&[("n", None)], vec![]);
+    rig.see_rules(json!({}), json!([{"labels": {"a.io/x": "1"}}]));
+    rig.writes();
+    rig.fleet.on_rules(Event::Listed(vec![]), rig.now);
+    rig.now += Duration::from_secs(1000);
+    rig.fleet.on_rules(Event::Listed(vec![]), rig.now);
+    assert_eq!(rig.writes_after(4.9), NOTHING);
+    rig.see_rules(json!({}), json!([{"labels": {"a.io/x": "1"}}]));
+    assert_eq!(rig.writes_after(1000.0), NOTHING);
+}

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use nfd_tests::{Cluster, stays_for};
+use nfd_tests::{Cluster, Signal, stays_for};
 
 use super::*;
 
@@ -113,24 +113,27 @@ fn a_deleted_rule_counts_a_little_longer() {
 fn deleting_the_rule_crd_stops_all_writes_until_it_is_back() {
     let cluster = Cluster::take();
     gpu_node(&cluster);
-    let master = master(&cluster, json!({})).start();
+    let delay = Duration::from_secs(2);
+    let master = master(&cluster, json!({"ruleRemovalDelay": "2s"})).start();
     until_outputs(&cluster, "n1", GPU_OUTPUTS);
-    let watch = cluster.watch_labels();
 
     let mut definition = cluster.get(&crd("nodefeaturerules"));
     definition["metadata"] = json!({"name": definition["metadata"]["name"]});
+    // A busy API server may take longer than the delay from deleting the objects to dropping the kind.
+    master.signal(Signal::SIGSTOP);
     cluster.delete(&crd("nodefeaturerules"));
+    until("the kind is gone", || matches!(cluster.try_get(RULES), Ok(None)));
     until("the CRD is gone", || cluster.find(&crd("nodefeaturerules")).is_none());
+    master.signal(Signal::SIGCONT);
     master.until_logged("CRD");
     let untouched = || outputs(&cluster, "n1") == GPU_OUTPUTS;
-    stays_for(Duration::from_secs(7), "nothing goes after ruleRemovalDelay", untouched);
+    stays_for(2 * delay, "nothing goes after ruleRemovalDelay", untouched);
 
-    // Whoever installs the CRD again needs a moment for the rules.
+    // Whoever installs the CRD again gets the delay anew, to bring the rules back.
+    let back = Instant::now();
     cluster.add_crd(&definition.to_string());
-    cluster.add_rules("gpu", gpu_rules());
-    set_features(&cluster, "n1", gpu_spec(8));
-    until_eq(|| cluster.capacity("n1", "gpus"), Some("8".into()));
-    watch.assert_none_lost();
+    until_outputs(&cluster, "n1", ["label ~/worker=true"]);
+    assert!(back.elapsed() >= delay);
 }
 
 #[test]

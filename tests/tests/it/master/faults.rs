@@ -132,3 +132,29 @@ fn taints_that_others_edit_at_the_same_time_all_survive() {
     }
     witness.check();
 }
+
+#[test]
+fn an_event_outlasts_an_outage() {
+    let cluster = Cluster::take();
+    gpu_node(&cluster);
+    // A webhook that is down makes the API server answer 500, to Events alone.
+    let hooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+    let hook = json!({
+        "name": "down.example.com",
+        "clientConfig": {"url": format!("https://127.0.0.1:{}", nfd_tests::free_port())},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["events"]}],
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    });
+    cluster.create(hooks, json!({"metadata": {"name": "down"}, "webhooks": [hook]}));
+    let probe = json!({"metadata": {"name": "probe"}}).to_string();
+    let create =
+        || cluster.send("POST", "/api/v1/namespaces/default/events?dryRun=All", "", &probe);
+    until_eq(|| create().unwrap().status, 500);
+
+    cluster.add_rules("bad", always(json!({"bad key": "1"})));
+    let master = master(&cluster, json!({})).start();
+    master.until_logged("down.example.com");
+    cluster.delete(&format!("{hooks}/down"));
+    until_event(&cluster, "bad", "OutputRejected", "bad key");
+}

@@ -70,3 +70,19 @@ fn nothing_is_written_until_every_kind_has_been_listed() {
     user.grant(json!([all_of(nfd_api::GROUP, &["nodefeaturerules"])]));
     until_outputs(&cluster, "n1", GPU_OUTPUTS);
 }
+
+#[test]
+fn odd_timings_that_upstream_accepts_do_no_harm() {
+    let cluster = Cluster::take();
+    gpu_node(&cluster);
+    // The Lease's durations do not matter without an election, and a bare number is nanoseconds.
+    let timings = json!({"leaderElection": {"renewDeadline": "1m"}, "resyncPeriod": 3600});
+    let master = master(&cluster, timings).start();
+    until_outputs(&cluster, "n1", GPU_OUTPUTS);
+
+    let plans = || master.metric("nfd_master_node_update_requests_total").unwrap();
+    let (start, before) = (std::time::Instant::now(), plans());
+    until("it has resynced eight times", || plans() >= before + 8.0);
+    // The echoes of its own writes account for a few.
+    assert!(start.elapsed().as_secs() >= 3, "resyncs are less than a second apart");
+}
