@@ -30,5 +30,5 @@ mod suggest;
 
 pub use files::{RuleFiles, Rules};
 pub use finding::{Check, Excerpt, Finding, Severity};
-pub use lint::Lint;
+pub use lint::{Lint, lint_terms};
 pub use nodes::{NodeFiles, NodeReports};

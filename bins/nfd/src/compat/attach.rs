@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use nfd_compat::Spec;
+use nfd_compat::{Spec, SpecError};
 use nfd_terminal::{Outcome, count, escape};
+use nfd_yaml::{Node, Yaml};
 
 use super::{Error, source::Registry};
 
@@ -32,8 +33,18 @@ impl Options {
             ));
             return Ok(Outcome::Finding);
         }
+        self.warn_of_doubts(&spec).map_err(SpecError::from)?;
         let digest = self.registry.open(&self.image).await?.attach(&spec).await?;
         nfd_terminal::print(&format!("Attached {digest} to {}\n", escape(&self.image)))?;
         Ok(Outcome::Fine)
+    }
+
+    /// What no built-in source could match is no fault, since a node may have features of its own.
+    fn warn_of_doubts(&self, spec: &Spec) -> Result<(), nfd_yaml::Error> {
+        let yaml = Yaml::parse(&self.spec.to_string_lossy(), spec.text())?;
+        let sets = yaml.root().get("compatibilities").into_iter().flat_map(Node::items);
+        let rules = sets.filter_map(|set| set.get("rules")).flat_map(Node::items);
+        nfd_lint::lint_terms(&yaml, rules).iter().for_each(nfd_terminal::warn);
+        Ok(())
     }
 }

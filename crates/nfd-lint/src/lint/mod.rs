@@ -9,6 +9,7 @@ mod templates;
 
 use nfd_policy::Config;
 use nfd_rules::{Expression, Rule, Term};
+use nfd_yaml::{Node, Yaml};
 use serde::Serialize;
 
 use crate::files::{Contents, ObjectKind, in_run_order};
@@ -64,6 +65,18 @@ impl RuleFiles {
         findings.dedup_by_key(|one| identity(one));
         Lint { objects: objects.len(), rules: all_rules.count(), findings }
     }
+}
+
+/// Checks the terms of rules that stand in a file of another kind, such as a compatibility spec.
+/// A node that is no rule is passed over.
+pub fn lint_terms<'a>(yaml: &'a Yaml, rules: impl IntoIterator<Item = Node<'a>>) -> Vec<Finding> {
+    let mut found = Findings::default();
+    for node in rules {
+        let Ok(read) = node.read::<Rule>() else { continue };
+        let rule = (read.value, Place::of_object(yaml, node).of_rule());
+        terms(&rule).for_each(|(term, place)| features::check_term(term, place, &mut found));
+    }
+    found.into_vec()
 }
 
 /// The fields without which the API server refuses the object.

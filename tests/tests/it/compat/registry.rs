@@ -94,4 +94,11 @@ fn bad_specs_get_their_own_messages() {
     let misspelled = honest.replace("matchFeatures", "matchFeature");
     desk.attach(&image, &misspelled, "").ends(1, "spec.yaml:6:");
     desk.validate(&image, "").ends(2, "the spec has the wrong digest");
+
+    let doubtful = honest.replace("osrelease", "osrelase");
+    let warning = desk.attach(&image, &doubtful, "").ends(0, "Attached").stderr;
+    assert!(
+        warning.contains("spec.yaml:7:") && warning.contains("`system.osrelease`"),
+        "{warning}"
+    );
 }
