@@ -90,9 +90,21 @@ pub fn report(
 ) -> io::Result<()> {
     print(&match format {
         Format::Text => text(),
-        Format::Json => text::escape_in_json(&serde_json::to_string_pretty(data)?) + "\n",
-        Format::Yaml => serde_saphyr::to_string(data).map_err(io::Error::other)?,
+        Format::Json => json(data)?,
+        Format::Yaml => yaml(data)?,
     })
+}
+
+fn json(data: &impl Serialize) -> io::Result<String> {
+    Ok(text::escape_in_json(&serde_json::to_string_pretty(data)?) + "\n")
+}
+
+/// The YAML writer leaves some commands to the terminal as they are, and only a double-quoted string
+/// can escape them. Data that holds one is therefore written in YAML's JSON form.
+fn yaml(data: &impl Serialize) -> io::Result<String> {
+    let yaml = serde_saphyr::to_string(data).map_err(io::Error::other)?;
+    let is_safe = !yaml.contains(|c| text::is_command(c) && !matches!(c, '\n' | '\t'));
+    if is_safe { Ok(yaml) } else { json(data) }
 }
 
 /// Prints the script that completes a program's commands and flags.
@@ -101,4 +113,19 @@ pub fn completions<Flags: clap::CommandFactory>(shell: Shell) -> io::Result<()> 
     let name = command.get_name().to_owned();
     clap_complete::generate(shell, &mut command, name, &mut script);
     print(&String::from_utf8_lossy(&script))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn yaml_holds_no_command_and_reads_back_the_same() {
+        assert_eq!(yaml(&["é"]).unwrap(), "- é\n");
+        for text in ["a\u{202e}b", "a\n\u{2066}b\n", "\u{1b}[2J", "\u{9b}", "\u{2028}"] {
+            let written = yaml(&[text]).unwrap();
+            assert!(written.is_ascii() && !written.contains('\u{1b}'), "{written}");
+            assert_eq!(serde_saphyr::from_str::<Vec<String>>(&written).unwrap(), [text]);
+        }
+    }
 }

@@ -7,7 +7,7 @@ use clap::builder::styling::Style;
 use tabwriter::TabWriter;
 
 /// Whether a terminal would obey the character, or reorder the line for it, instead of showing it.
-fn is_command(c: char) -> bool {
+pub(crate) fn is_command(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
