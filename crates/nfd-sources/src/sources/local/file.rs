@@ -53,7 +53,8 @@ impl FeatureFile {
     /// A wrong directive is reported, with its line, and has no effect.
     pub(super) fn parse(text: &str, mut report: impl FnMut(String)) -> Self {
         let mut lines = Vec::new();
-        for (index, line) in text.lines().map(str::trim).enumerate() {
+        let ended = text.lines().flat_map(|line| line.split('\r'));
+        for (index, line) in ended.map(str::trim).enumerate() {
             if let Some(text) = line.strip_prefix("# +") {
                 match directive(text) {
                     Ok(directive) => lines.push(directive),
@@ -172,6 +173,7 @@ mod tests {
         for (text, features, labels) in [
             ("a\nb=1\nc=\nd=x=y", "a=true b=1 c= d=x=y", "a=true b=1 c= d=x=y"),
             ("  a = 1 \r\n\r\n# note\r\n#+no-label\r\nb", "a=1 b=true", "a=1 b=true"),
+            ("# note\ra=1\rb\r", "a=1 b=true", "a=1 b=true"),
             ("# +no-label\na\nb", "a=true b=true", "b=true"),
             ("a=1\n# +no-feature\n# note\na=2", "", "a=2"),
             (&format!("a\n{PAST}\nb\nc\n{FUTURE}\nd"), "a=true d=true", "a=true d=true"),
