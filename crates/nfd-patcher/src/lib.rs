@@ -19,6 +19,7 @@
 //! ```
 
 mod change;
+mod cursor;
 mod node;
 mod patch;
 mod plan;

@@ -1,5 +1,6 @@
 //! What is kept of a Node.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nfd_api::{DecodeError, Decoder, Meta};
@@ -9,7 +10,11 @@ use nfd_policy::{Config, Kind, Wanted};
 use nfd_rules::{Effect, Taint};
 use serde::Deserialize;
 
+use crate::cursor::Cursor;
 use crate::tracking::{self, SHARED_TAINTS};
+
+const MOST_KNOWN_LISTS: usize = 32;
+const LONGEST_KNOWN_LIST: usize = 8 * 1024;
 
 /// The part of a Node that a plan needs. Whatever it has in common with other nodes is shared.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -117,6 +122,8 @@ pub struct NodeDecoder {
     pool: Pool,
     /// Most sections of most nodes are empty, and building a set costs a hash.
     empty: Section,
+    /// By kind, what recent tracking annotations list. Machines of one type have the same ones.
+    known_lists: [BTreeMap<Arc<str>, FlagSet>; 4],
 }
 
 #[derive(Default, Deserialize)]
@@ -143,6 +150,7 @@ impl NodeDecoder {
             allow_bare: config.disable_auto_prefix,
             pool,
             empty: Section { tracked: FlagSet::default(), ours: nothing.clone(), theirs: nothing },
+            known_lists: Default::default(),
         }
     }
 
@@ -160,13 +168,26 @@ impl NodeDecoder {
             || [SHARED_TAINTS, PAUSED].contains(&key)
     }
 
-    fn section(&self, kind: Kind, meta: &Meta, items: &AttributeSet) -> Section {
-        let tracked = match meta.annotations.get(&tracking::key(&self.domain, kind)) {
-            Some(list) => {
-                let names =
-                    tracking::names(kind, list, self.allow_bare, |name| items.get(name).is_some());
-                self.pool.share_flags(&names.into_iter().collect())
+    fn tracked(&mut self, kind: Kind, list: &str, items: &AttributeSet) -> FlagSet {
+        let known = &mut self.known_lists[kind as usize];
+        if let Some(names) = known.get(list) {
+            return names.clone();
+        }
+        let names = tracking::names(kind, list, self.allow_bare, |name| items.get(name).is_some());
+        let names = self.pool.share_flags(&names.into_iter().collect());
+        // With bare names allowed, what a list means depends on the node.
+        if !self.allow_bare && list.len() <= LONGEST_KNOWN_LIST {
+            if known.len() == MOST_KNOWN_LISTS {
+                known.clear();
             }
+            known.insert(list.into(), names.clone());
+        }
+        names
+    }
+
+    fn section(&mut self, kind: Kind, meta: &Meta, items: &AttributeSet) -> Section {
+        let tracked = match meta.annotations.get(&tracking::key(&self.domain, kind)) {
+            Some(list) => self.tracked(kind, list, items),
             None => self.empty.tracked.clone(),
         };
         let is_relevant = |name| match kind {
@@ -176,12 +197,8 @@ impl NodeDecoder {
         };
         let relevant = items.iter().filter(|(name, _)| is_relevant(name));
         let (ours, theirs): (Vec<_>, Vec<_>) = {
-            // Both are sorted, so one walk does instead of a search for each.
-            let mut names = tracked.iter().peekable();
-            relevant.partition(|(name, _)| {
-                while names.next_if(|listed| listed < name).is_some() {}
-                names.peek() == Some(name)
-            })
+            let mut in_tracked = Cursor::new(tracked.iter().map(|name| (name, ())));
+            relevant.partition(|(name, _)| in_tracked.seek(name).is_some())
         };
         let slim = |(name, value)| (name, if kind == Kind::Annotation { "" } else { value });
         Section {

@@ -6,6 +6,7 @@ use nfd_features::AttributeSet;
 use nfd_policy::{Config, Kind, Quantity, Wanted};
 use nfd_rules::Taint;
 
+use crate::cursor::Cursor;
 use crate::patch::Patch;
 use crate::tracking::{self, SHARED_TAINTS};
 use crate::{Change, NodeState, SkipReason, Skipped};
@@ -132,7 +133,8 @@ impl<'a> Planner<'a> {
         let mut key_cost = if listed.is_some() { 0 } else { key.len() };
         let mut entries = Vec::with_capacity(wanted.len());
 
-        for name in section.tracked.iter().filter(|name| wanted.get(name).is_none()) {
+        let mut in_wanted = Cursor::new(wanted.iter());
+        for name in section.tracked.iter().filter(|name| in_wanted.seek(name).is_none()) {
             let value = section.ours.get(name);
             // Turning taints off needs no features, and may be what lets the worker back on.
             if self.options.features_missing && (kind != Kind::Taint || self.config.enable_taints) {
@@ -149,8 +151,9 @@ impl<'a> Planner<'a> {
                 });
             }
         }
+        let mut in_ours = Cursor::new(section.ours.iter());
         for (name, value) in wanted.iter() {
-            let ours = section.ours.get(name);
+            let ours = in_ours.seek(name);
             let kept = match self.set(kind, name, value, ours, key_cost) {
                 Ok(()) => {
                     key_cost = 0;
@@ -164,7 +167,8 @@ impl<'a> Planner<'a> {
             entries.extend(kept.map(|value| tracking::entry(kind, name, value)));
         }
 
-        entries.sort_unstable();
+        // Two sorted runs, with and without the default prefix, which a stable sort only merges.
+        entries.sort();
         let is_current = match listed {
             Some(list) => !entries.is_empty() && tracking::entries(kind, list) == entries,
             None => entries.is_empty(),
