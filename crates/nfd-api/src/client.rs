@@ -1,5 +1,6 @@
 //! Single requests.
 
+use std::convert::identity;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,11 +9,11 @@ use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{Method, Request};
 use http_body_util::BodyExt;
 use kube::client::Body;
+use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde::{Deserialize, Serialize};
 
 use crate::error::{Cause, Status};
-use crate::{ApiPath, Error, Meta};
+use crate::{ApiPath, Decoder, Error, Meta, MetaDecoder};
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
@@ -40,11 +41,6 @@ impl Call {
     pub(crate) fn read(verb: &'static str, accept: &'static str) -> Self {
         Self { verb, method: Method::GET, accept }
     }
-}
-
-#[derive(Deserialize)]
-struct WithMeta {
-    metadata: Meta,
 }
 
 impl Client {
@@ -75,8 +71,7 @@ impl Client {
 
     /// Reads an object's metadata; the rest is not sent.
     pub async fn get_meta(&self, object: &ApiPath) -> Result<Meta, Error> {
-        let reply = self.exchange(Call::read("get", METADATA), object, Vec::new()).await;
-        reply.map(|reply: WithMeta| reply.metadata)
+        self.exchange_for_meta(Call::read("get", METADATA), object, Vec::new()).await
     }
 
     /// Creates an object in a collection. Like every write, it gets only metadata back.
@@ -115,8 +110,18 @@ impl Client {
         body: serde_json::Result<Vec<u8>>,
     ) -> Result<Meta, Error> {
         let body = body.map_err(|error| Cause::json(error).during(verb, path))?;
-        let reply = self.exchange(Call { verb, method, accept: METADATA }, path, body).await;
-        reply.map(|reply: WithMeta| reply.metadata)
+        self.exchange_for_meta(Call { verb, method, accept: METADATA }, path, body).await
+    }
+
+    async fn exchange_for_meta(
+        &self,
+        call: Call,
+        path: &ApiPath,
+        body: Vec<u8>,
+    ) -> Result<Meta, Error> {
+        let reply = self.fetch(&call, path, body).await?;
+        let meta = MetaDecoder(identity).decode_json(&reply);
+        meta.map_err(|error| Cause::json(error).during(call.verb, path))
     }
 
     async fn exchange<T: DeserializeOwned>(

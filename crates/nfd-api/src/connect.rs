@@ -1,18 +1,15 @@
 //! From a kubeconfig or a pod's service account to a connection.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use tower::BoxError;
 
 use crate::Client;
+use crate::route::route;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// With three probes, a peer that vanished without a word is noticed within a minute.
-const KEEPALIVE: Duration = Duration::from_secs(15);
 /// Each connection keeps its read buffer, so a small one keeps memory flat.
 const READ_BUFFER_BYTES: usize = 64 * 1024;
 
@@ -69,29 +66,18 @@ async fn from_file(
     kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, options).await
 }
 
-fn transport(mut config: kube::Config) -> Result<kube::Client, kube::Error> {
-    // Retries belong to the caller, who may have lost its Lease or changed its mind meanwhile.
-    config.default_retry = false;
-    config.connect_timeout = Some(CONNECT_TIMEOUT);
-    if config.proxy_url.is_some() {
-        return config.try_into();
-    }
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(config.connect_timeout);
-    tcp.set_keepalive(Some(KEEPALIVE));
-    tcp.set_keepalive_interval(Some(KEEPALIVE));
-    tcp.set_keepalive_retries(Some(3));
+/// Not kube's own stack, which retries by itself, has no keepalive, and holds one copy of the HTTP
+/// client's code for each kind of proxy. Retries belong to the caller, who may have lost its Lease.
+fn transport(config: kube::Config) -> Result<kube::Client, BoxError> {
     let http = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .http1_max_buf_size(READ_BUFFER_BYTES)
-        .build::<_, Body>(config.rustls_https_connector_with_connector(tcp)?);
+        .build::<_, Body>(config.rustls_https_connector_with_connector(route(&config)?)?);
     let service = tower::ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
-        .map_err(tower::BoxError::from)
+        .map_err(BoxError::from)
         .service(http);
     Ok(kube::Client::new(service, config.default_namespace))
 }

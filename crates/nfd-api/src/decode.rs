@@ -1,10 +1,11 @@
 //! Turning an object's JSON into whatever its reader keeps of it.
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{Error as _, IgnoredAny};
 
 use crate::client::{Call, JSON};
 use crate::error::Cause;
+use crate::skim::{Miss, skim};
 use crate::{ApiPath, Client, Error, Meta};
 
 /// An object's spec or status does not have the expected shape.
@@ -93,7 +94,12 @@ pub(crate) fn first_object<D: Decoder>(
     decoder: &mut D,
     bytes: &[u8],
 ) -> serde_json::Result<(D::Output, usize)> {
-    match first_value::<WireOf<'_, D>>(bytes) {
+    let read = match skim::<WireOf<'_, D>>(bytes) {
+        Ok(read) => Ok(read),
+        Err(miss @ Miss::CutOff) => return Err(serde_json::Error::custom(miss)),
+        Err(Miss::Shape) => first_value(bytes),
+    };
+    match read {
         Ok((wire, length)) => Ok((finish(decoder, wire), length)),
         Err(error) if error.is_eof() => Err(error),
         Err(error) => {

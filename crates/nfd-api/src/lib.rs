@@ -22,11 +22,14 @@ mod crds;
 mod decode;
 mod decoders;
 mod error;
+mod extent;
 mod list;
 mod list_reader;
 mod meta;
 mod path;
 mod resources;
+mod route;
+mod skim;
 mod watch;
 mod watch_reader;
 

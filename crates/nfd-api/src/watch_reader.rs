@@ -6,6 +6,7 @@ use serde::de::Error as _;
 use crate::decode::{Envelope, WireOf, finish};
 use crate::error::Status;
 use crate::list_reader::MAX_OBJECT_BYTES;
+use crate::skim::skim;
 use crate::{Decoder, Meta};
 
 /// One line of a watch.
@@ -93,7 +94,11 @@ fn read_line<D: Decoder>(
         }
         !matches!(kind, Kind::Bookmark | Kind::Error)
     };
-    let (kind, output) = match serde_json::from_slice::<Line<WireOf<'_, D>>>(line) {
+    let read = match skim::<Line<WireOf<'_, D>>>(line) {
+        Ok((read, length)) if line[length..].trim_ascii().is_empty() => Ok(read),
+        _ => serde_json::from_slice(line),
+    };
+    let (kind, output) = match read {
         Ok(Line { kind, object }) => {
             (kind, note(kind, &object.metadata).then(|| finish(decoder, object)))
         }

@@ -20,9 +20,14 @@ mod features;
 mod json;
 mod packed;
 mod pool;
+mod raw;
 mod sets;
 
 pub use features::{Feature, FeatureMap, FeatureName, Features};
 pub use packed::Digest;
 pub use pool::{Pool, RawFeatures};
 pub use sets::{AttributeSet, Attributes, FlagSet, InstanceSet};
+
+// For the API client's quick reader.
+#[doc(hidden)]
+pub use raw::RAW_SET;

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::json::Entries;
 use crate::packed::{Digest, Packed};
+use crate::raw::RawSet;
 use crate::{AttributeSet, FeatureMap, FeatureName, Features, FlagSet, InstanceSet};
 
 /// Dead entries are swept once a table has doubled, but not below this size.
@@ -18,11 +18,11 @@ const MIN_SWEEP: usize = 256;
 #[serde(default)]
 pub struct RawFeatures<'a> {
     #[serde(borrow)]
-    flags: Entries<'a, &'a RawValue>,
+    flags: Entries<'a, RawSet<'a>>,
     #[serde(borrow)]
-    attributes: Entries<'a, &'a RawValue>,
+    attributes: Entries<'a, RawSet<'a>>,
     #[serde(borrow)]
-    instances: Entries<'a, &'a RawValue>,
+    instances: Entries<'a, RawSet<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -94,17 +94,17 @@ impl Pool {
 impl Tables {
     fn decode_kind<Set: for<'de> Deserialize<'de>>(
         &mut self,
-        sets: &Entries<'_, &RawValue>,
+        sets: &Entries<'_, RawSet<'_>>,
         key: fn(Digest) -> Key,
         wrap: fn(Arc<Packed>) -> Set,
         unwrap: fn(&Set) -> &Arc<Packed>,
     ) -> Result<FeatureMap<Set>, serde_json::Error> {
         let mut decoded = FeatureMap::new();
-        for (name, json) in &sets.0 {
-            let key = key(Digest::of(json.get().as_bytes()));
+        for (name, RawSet(json)) in &sets.0 {
+            let key = key(Digest::of(json));
             let packed = match self.live(key) {
                 Some(packed) => packed,
-                None => self.remember(key, unwrap(&serde_json::from_str(json.get())?)),
+                None => self.remember(key, unwrap(&parse(json)?)),
             };
             decoded.insert(self.name(name.as_ref()), wrap(packed));
         }
@@ -142,6 +142,11 @@ impl Tables {
             self.sweep_at = MIN_SWEEP.max(2 * (self.sets.len() + self.names.len()));
         }
     }
+}
+
+/// Checking the whole text at once is much cheaper than checking each string in it.
+fn parse<Set: for<'de> Deserialize<'de>>(json: &[u8]) -> Result<Set, serde_json::Error> {
+    serde_json::from_str(str::from_utf8(json).map_err(serde::de::Error::custom)?)
 }
 
 #[cfg(test)]

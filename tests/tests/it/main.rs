@@ -9,5 +9,6 @@ mod harness;
 mod inspect;
 mod manual;
 mod master;
+mod proxy;
 mod topology;
 mod worker;
