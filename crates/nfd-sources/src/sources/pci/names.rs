@@ -1,35 +1,34 @@
 //! Names from the PCI ID database, as the build script packed them.
 
-use std::cmp::Ordering;
+use flate2::bufread::DeflateDecoder;
 
-/// For each vendor a line with its name, then one line a device, in order: four hex digits and
-/// the name.
-static NAMES: &str = include_str!(concat!(env!("OUT_DIR"), "/pci_names.txt"));
+/// A vendor, or one of its devices.
+type Id = (u16, Option<u16>);
 
-/// Each vendor's id and its range of `NAMES`, in order.
-static VENDORS: &[(u16, u32, u32)] = include!(concat!(env!("OUT_DIR"), "/pci_vendors.rs"));
+/// Each block is a deflate stream of lines: the id in hex digits, a space and the name.
+static BLOCKS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/pci_names.deflate"));
+
+/// Each block's first id and its offset, in order.
+static INDEX: &[(Id, usize)] = include!(concat!(env!("OUT_DIR"), "/pci_index.rs"));
 
 /// The name of a vendor and, if it is known too, of one of its devices.
-pub(super) fn look_up(vendor: &str, device: &str) -> Option<(&'static str, Option<&'static str>)> {
-    let vendor = u16::from_str_radix(vendor, 16).ok()?;
-    let (_, start, end) = VENDORS[VENDORS.binary_search_by_key(&vendor, |entry| entry.0).ok()?];
-    let (vendor_name, devices) = NAMES.get(start as usize..end as usize)?.split_once('\n')?;
-    Some((vendor_name, bisect(devices, device)))
+pub(super) fn look_up(vendor: &str, device: &str) -> Option<(String, Option<String>)> {
+    let id = |digits| u16::from_str_radix(digits, 16).ok();
+    let vendor = id(vendor)?;
+    Some((name((vendor, None))?, id(device).and_then(|device| name((vendor, Some(device))))))
 }
 
-/// Touches few pages, so that the rest of the database never becomes resident.
-fn bisect<'a>(mut lines: &'a str, id: &str) -> Option<&'a str> {
-    loop {
-        let first_half = &lines.as_bytes()[..lines.len() / 2];
-        let start = first_half.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
-        let (line, after) = lines[start..].split_once('\n')?;
-        let (line_id, name) = line.split_at_checked(4)?;
-        match line_id.cmp(id) {
-            Ordering::Equal => return Some(name),
-            Ordering::Less => lines = after,
-            Ordering::Greater => lines = &lines[..start],
-        }
-    }
+fn name(id: Id) -> Option<String> {
+    let start = match id {
+        (vendor, None) => format!("{vendor:04x} "),
+        (vendor, Some(device)) => format!("{vendor:04x}{device:04x} "),
+    };
+    block_of(id)?.lines().find_map(|line| Some(line.strip_prefix(&start)?.to_owned()))
+}
+
+fn block_of(id: Id) -> Option<String> {
+    let (_, offset) = INDEX[..INDEX.partition_point(|(first, _)| *first <= id)].last()?;
+    std::io::read_to_string(DeflateDecoder::new(&BLOCKS[*offset..])).ok()
 }
 
 #[cfg(test)]
@@ -37,18 +36,33 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_name_of_the_database_is_found() {
+    fn the_blocks_hold_the_whole_database() {
+        let lines = INDEX.iter().map(|(first, _)| block_of(*first).unwrap().lines().count());
+        let names = pci_ids::Vendors::iter().map(|vendor| 1 + vendor.devices().count());
+        assert_eq!(lines.sum::<usize>(), names.sum::<usize>());
+    }
+
+    #[test]
+    fn names_are_found_at_the_edges_of_blocks() {
+        let mut names = Vec::new();
         for vendor in pci_ids::Vendors::iter() {
-            for device in vendor.devices() {
-                let ids = [vendor.id(), device.id()].map(|id| format!("{id:04x}"));
-                assert_eq!(look_up(&ids[0], &ids[1]), Some((vendor.name(), Some(device.name()))));
+            names.push(((vendor.id(), None), vendor.name()));
+            names.extend(vendor.devices().map(|one| ((vendor.id(), Some(one.id())), one.name())));
+        }
+        names.sort();
+        for (first, _) in INDEX {
+            let at = names.partition_point(|(id, _)| id < first);
+            for (id, expected) in &names[at.saturating_sub(1)..names.len().min(at + 2)] {
+                assert_eq!(name(*id).as_deref(), Some(*expected), "{id:x?}");
             }
         }
     }
 
     #[test]
     fn unknown_ids_have_no_name() {
-        assert_eq!(look_up("10de", "fffe"), Some(("NVIDIA Corporation", None)));
+        let nvidia = |device: Option<&str>| ("NVIDIA Corporation".into(), device.map(Into::into));
+        assert_eq!(look_up("10de", "2330"), Some(nvidia(Some("GH100 [H100 SXM5 80GB]"))));
+        assert_eq!(look_up("10de", "fffe"), Some(nvidia(None)));
         assert_eq!(look_up("0000", "0000"), None);
         assert_eq!(look_up("", ""), None);
     }
