@@ -24,6 +24,8 @@ use crate::{Figures, RULE_OBJECTS, mebibytes};
 /// Makes 100,000 updates for the default fleet.
 const UPDATES_PER_NODE: usize = 20;
 const CHURNING_NODES: usize = 50;
+/// Times are medians, since one pass over a small fleet is short enough for noise to decide a ratio.
+const ROUNDS: usize = 3;
 
 pub fn run(machines: &Machines, nodes: usize) -> Result<Figures> {
     let mut figures = vec![("memory at the start".to_owned(), mebibytes(memory("VmRSS:")?))];
@@ -31,17 +33,26 @@ pub fn run(machines: &Machines, nodes: usize) -> Result<Figures> {
     churn(UPDATES_PER_NODE * nodes, &mut figures)?;
 
     let tenth = nodes / 10;
-    let large = passes(machines, nodes, RULE_OBJECTS)?;
-    figures.push((format!("peak memory at {nodes} nodes"), mebibytes(memory("VmHWM:")?)));
-    let small = passes(machines, tenth, RULE_OBJECTS)?;
-    let many_rules = passes(machines, tenth, 10 * RULE_OBJECTS)?;
+    let mut rounds = Vec::new();
+    for round in 0..ROUNDS {
+        let large = passes(machines, nodes, RULE_OBJECTS)?;
+        if round == 0 {
+            figures.push((format!("peak memory at {nodes} nodes"), mebibytes(memory("VmHWM:")?)));
+        }
+        let small = passes(machines, tenth, RULE_OBJECTS)?;
+        rounds.push([large, small, passes(machines, tenth, 10 * RULE_OBJECTS)?]);
+    }
     for (index, pass) in ["cold start", "new rule"].into_iter().enumerate() {
-        let base = small[index];
+        let [large, base, many_rules] = [0, 1, 2].map(|fleet| {
+            let mut times: Vec<_> = rounds.iter().map(|round| round[fleet][index]).collect();
+            times.sort();
+            times[ROUNDS / 2]
+        });
         let grown = |time: Duration| format!("{time:.1?} ({:.1} x)", time.div_duration_f64(base));
         figures.extend([
             (format!("{pass}, {tenth} nodes"), format!("{base:.1?}")),
-            (format!("{pass}, 10 x the nodes"), grown(large[index])),
-            (format!("{pass}, 10 x the rules"), grown(many_rules[index])),
+            (format!("{pass}, 10 x the nodes"), grown(large)),
+            (format!("{pass}, 10 x the rules"), grown(many_rules)),
         ]);
     }
     Ok(figures)
