@@ -1,6 +1,5 @@
 //! Single requests.
 
-use std::convert::identity;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,11 +8,12 @@ use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{Method, Request};
 use http_body_util::BodyExt;
 use kube::client::Body;
-use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Cause, Status};
-use crate::{ApiPath, Decoder, Error, Meta, MetaDecoder};
+use crate::skim::read_whole;
+use crate::{ApiPath, Error, Meta};
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
@@ -41,6 +41,17 @@ impl Call {
     pub(crate) fn read(verb: &'static str, accept: &'static str) -> Self {
         Self { verb, method: Method::GET, accept }
     }
+}
+
+#[derive(Deserialize)]
+struct WithMeta<M> {
+    metadata: M,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Version {
+    resource_version: String,
 }
 
 impl Client {
@@ -89,6 +100,16 @@ impl Client {
         self.write("patch", Method::PATCH, object, serde_json::to_vec(body)).await
     }
 
+    /// Like [`patch`](Self::patch), but reads only the new resource version from the reply.
+    pub async fn patch_for_version(
+        &self,
+        object: &ApiPath,
+        body: &impl Serialize,
+    ) -> Result<String, Error> {
+        let reply = self.write("patch", Method::PATCH, object, serde_json::to_vec(body)).await;
+        reply.map(|version: Version| version.resource_version)
+    }
+
     /// Deletes an object, but only if its UID and resource version are the given ones.
     pub async fn delete(
         &self,
@@ -102,26 +123,26 @@ impl Client {
         self.exchange(call, object, options.to_string().into()).await.map(|IgnoredAny| ())
     }
 
-    async fn write(
+    async fn write<M: DeserializeOwned>(
         &self,
         verb: &'static str,
         method: Method,
         path: &ApiPath,
         body: serde_json::Result<Vec<u8>>,
-    ) -> Result<Meta, Error> {
+    ) -> Result<M, Error> {
         let body = body.map_err(|error| Cause::json(error).during(verb, path))?;
         self.exchange_for_meta(Call { verb, method, accept: METADATA }, path, body).await
     }
 
-    async fn exchange_for_meta(
+    async fn exchange_for_meta<M: DeserializeOwned>(
         &self,
         call: Call,
         path: &ApiPath,
         body: Vec<u8>,
-    ) -> Result<Meta, Error> {
+    ) -> Result<M, Error> {
         let reply = self.fetch(&call, path, body).await?;
-        let meta = MetaDecoder(identity).decode_json(&reply);
-        meta.map_err(|error| Cause::json(error).during(call.verb, path))
+        let reply = read_whole::<WithMeta<M>>(&reply).map(|reply| reply.metadata);
+        reply.map_err(|error| Cause::json(error).during(call.verb, path))
     }
 
     async fn exchange<T: DeserializeOwned>(

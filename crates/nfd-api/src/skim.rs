@@ -33,6 +33,14 @@ pub(crate) fn skim<'de, T: Deserialize<'de>>(json: &'de [u8]) -> Result<(T, usiz
     Ok((T::deserialize(&mut skimmer)?, json.len() - skimmer.rest.len()))
 }
 
+/// Reads a text that is one value, by skimming if that works.
+pub(crate) fn read_whole<'de, T: Deserialize<'de>>(json: &'de [u8]) -> serde_json::Result<T> {
+    match skim(json) {
+        Ok((value, length)) if json[length..].trim_ascii().is_empty() => Ok(value),
+        _ => serde_json::from_slice(json),
+    }
+}
+
 struct Skimmer<'de> {
     rest: &'de [u8],
     depth: u8,
@@ -60,9 +68,10 @@ impl<'de> Skimmer<'de> {
 
     /// Takes the next value if it is a string without escapes.
     fn take_plain_string(&mut self) -> Option<&'de str> {
-        let text = self.rest.strip_prefix(b"\"")?;
-        let (text, rest) = text.split_at(memchr::memchr2(b'"', b'\\', text)?);
-        let (text, rest) = (str::from_utf8(text).ok()?, rest.strip_prefix(b"\"")?);
+        let [b'"', text @ ..] = self.rest else { return None };
+        let end = memchr::memchr2(b'"', b'\\', text)?;
+        let (text, [b'"', rest @ ..]) = text.split_at(end) else { return None };
+        let text = str::from_utf8(text).ok()?;
         self.rest = rest;
         Some(text)
     }

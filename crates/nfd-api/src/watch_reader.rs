@@ -6,7 +6,7 @@ use serde::de::Error as _;
 use crate::decode::{Envelope, WireOf, finish};
 use crate::error::Status;
 use crate::list_reader::MAX_OBJECT_BYTES;
-use crate::skim::skim;
+use crate::skim::read_whole;
 use crate::{Decoder, Meta};
 
 /// One line of a watch.
@@ -94,11 +94,7 @@ fn read_line<D: Decoder>(
         }
         !matches!(kind, Kind::Bookmark | Kind::Error)
     };
-    let read = match skim::<Line<WireOf<'_, D>>>(line) {
-        Ok((read, length)) if line[length..].trim_ascii().is_empty() => Ok(read),
-        _ => serde_json::from_slice(line),
-    };
-    let (kind, output) = match read {
+    let (kind, output) = match read_whole::<Line<WireOf<'_, D>>>(line) {
         Ok(Line { kind, object }) => {
             (kind, note(kind, &object.metadata).then(|| finish(decoder, object)))
         }

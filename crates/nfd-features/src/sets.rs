@@ -2,9 +2,12 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use crate::packed::{Digest, Packed, Packer};
+
+/// Every decoded object starts from empty sets, and building one costs a hash.
+static EMPTY: LazyLock<Arc<Packed>> = LazyLock::new(|| Arc::new(Packer::default().finish()));
 
 /// Names that are present or absent, such as loaded kernel modules. Sorted, and cheap to clone.
 #[derive(Clone)]
@@ -49,7 +52,7 @@ macro_rules! identified_by_content {
 
         impl Default for $set {
             fn default() -> Self {
-                Self(Arc::new(Packer::default().finish()))
+                Self(EMPTY.clone())
             }
         }
 

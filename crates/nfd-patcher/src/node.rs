@@ -120,8 +120,6 @@ pub struct NodeDecoder {
     domain: String,
     allow_bare: bool,
     pool: Pool,
-    /// Most sections of most nodes are empty, and building a set costs a hash.
-    empty: Section,
     /// By kind, what recent tracking annotations list. Machines of one type have the same ones.
     known_lists: [BTreeMap<Arc<str>, FlagSet>; 4],
 }
@@ -144,12 +142,10 @@ pub struct NodeStatus {
 impl NodeDecoder {
     /// Takes `instance` and `disable_auto_prefix` from the config.
     pub fn new(config: &Config, pool: Pool) -> Self {
-        let nothing = AttributeSet::default();
         Self {
             domain: tracking::domain(config).into_owned(),
             allow_bare: config.disable_auto_prefix,
             pool,
-            empty: Section { tracked: FlagSet::default(), ours: nothing.clone(), theirs: nothing },
             known_lists: Default::default(),
         }
     }
@@ -157,7 +153,7 @@ impl NodeDecoder {
     fn share<'a>(&self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> AttributeSet {
         let mut pairs = pairs.into_iter().peekable();
         if pairs.peek().is_none() {
-            self.empty.ours.clone()
+            AttributeSet::default()
         } else {
             self.pool.share_attributes(&pairs.collect())
         }
@@ -188,7 +184,7 @@ impl NodeDecoder {
     fn section(&mut self, kind: Kind, meta: &Meta, items: &AttributeSet) -> Section {
         let tracked = match meta.annotations.get(&tracking::key(&self.domain, kind)) {
             Some(list) => self.tracked(kind, list, items),
-            None => self.empty.tracked.clone(),
+            None => FlagSet::default(),
         };
         let is_relevant = |name| match kind {
             Kind::Annotation => !self.is_bookkeeping(name),

@@ -104,14 +104,14 @@ impl Plan {
         for patch in self.patches.iter().take_while(|_| may_write()) {
             let path = NODES.named(&patch.node);
             let path = if patch.status.is_some() { path.status() } else { path };
-            let reply = match version.take() {
-                None => client.patch(&path, patch).await?,
+            let written = match version.take() {
+                None => client.patch_for_version(&path, patch).await?,
                 Some(resource_version) => {
                     let metadata = Metadata { resource_version, ..patch.metadata.clone() };
-                    client.patch(&path, &Patch { metadata, ..patch.clone() }).await?
+                    client.patch_for_version(&path, &Patch { metadata, ..patch.clone() }).await?
                 }
             };
-            version = Some(reply.resource_version);
+            version = Some(written);
         }
         Ok(version)
     }

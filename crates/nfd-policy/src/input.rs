@@ -89,7 +89,7 @@ impl RuleSet {
         Self {
             name: name.into(),
             fixed: fixed.collect(),
-            rules: rules.into_iter().map(CompiledRule::new).collect(),
+            rules: CompiledRule::all(rules),
             allowed_evictions: Vec::new(),
         }
     }

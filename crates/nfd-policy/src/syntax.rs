@@ -37,14 +37,12 @@ pub fn check_key(key: &str) -> Result<(), SyntaxError> {
 
 /// Checks the value of a label or taint, which may be empty.
 pub fn check_label_value(value: &str) -> Result<(), SyntaxError> {
-    const PUNCTUATION: [char; 3] = ['-', '_', '.'];
-    if let Some(bad) =
-        value.chars().find(|c| !c.is_ascii_alphanumeric() && !PUNCTUATION.contains(c))
-    {
+    let is_punctuation = |c| matches!(c, '-' | '_' | '.');
+    if let Some(bad) = value.chars().find(|c| !c.is_ascii_alphanumeric() && !is_punctuation(*c)) {
         Err(SyntaxError::Character(bad))
     } else if value.len() > MAX_NAME_LEN {
         Err(SyntaxError::TooLong)
-    } else if value.starts_with(PUNCTUATION) || value.ends_with(PUNCTUATION) {
+    } else if value.starts_with(is_punctuation) || value.ends_with(is_punctuation) {
         Err(SyntaxError::Edge)
     } else {
         Ok(())
