@@ -8,8 +8,6 @@ use nfd_sources::Host;
 use crate::Error;
 use crate::object::with_suffix;
 
-const NODES: &str = "/sys/devices/system/node";
-
 /// The nodes by their numbers, which may have gaps.
 pub(crate) type Machine = BTreeMap<i64, NumaNode>;
 
@@ -22,10 +20,17 @@ pub(crate) struct NumaNode {
     pub memory: BTreeMap<String, u64>,
 }
 
+/// The host's sysfs or, in a pod that does not mount it, the container's view of it.
+fn devices(host: &Host) -> Result<&'static str, Error> {
+    Ok(if host.list("sys/devices")?.is_some() { "sys/devices" } else { "/sys/devices" })
+}
+
 pub(crate) fn read(host: &Host) -> Result<Machine, Error> {
+    let devices = devices(host)?;
+    let nodes = format!("{devices}/system/node");
     let mut machine = Machine::new();
-    for id in numbered(host, NODES, "node", "")? {
-        let folder = format!("{NODES}/node{id}");
+    for id in numbered(host, &nodes, "node", "")? {
+        let folder = format!("{nodes}/node{id}");
         let node = NumaNode {
             cpus: parse(host, &format!("{folder}/cpulist"), cpu_list)?.unwrap_or_default(),
             distances: parse(host, &format!("{folder}/distance"), numbers)?.unwrap_or_default(),
@@ -35,8 +40,8 @@ pub(crate) fn read(host: &Host) -> Result<Machine, Error> {
     }
     if machine.is_empty() {
         // A kernel without NUMA support; the kubelet then puts everything on node 0.
-        let online = "/sys/devices/system/cpu/online";
-        let cpus = parse(host, online, cpu_list)?.ok_or(Error::NoCpus)?;
+        let online = format!("{devices}/system/cpu/online");
+        let cpus = parse(host, &online, cpu_list)?.ok_or(Error::NoCpus)?;
         machine.insert(0, NumaNode { cpus, distances: vec![10], ..NumaNode::default() });
     }
     Ok(machine)
@@ -44,9 +49,9 @@ pub(crate) fn read(host: &Host) -> Result<Machine, Error> {
 
 /// The CPUs of each kind of core of a hybrid processor, as sysfs lists them.
 pub(crate) fn core_kinds(host: &Host) -> Result<Vec<(&'static str, String)>, Error> {
-    let mut kinds = Vec::new();
+    let (devices, mut kinds) = (devices(host)?, Vec::new());
     for kind in ["cpu_atom", "cpu_core"] {
-        kinds.extend(host.attribute(format!("/sys/devices/{kind}/cpus"))?.map(|cpus| (kind, cpus)));
+        kinds.extend(host.attribute(format!("{devices}/{kind}/cpus"))?.map(|cpus| (kind, cpus)));
     }
     Ok(kinds)
 }
