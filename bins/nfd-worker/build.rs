@@ -8,9 +8,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-/// Crates that a worker runs only for gRPC, regexps, templates, snapshots or odd kubeconfigs.
-const RARELY_RUN: &str = "aho_corasick data_encoding h2 jiff jsonpath_rust nfd_grpc nfd_template \
-    num_bigint pest prost regex regex_automata regex_syntax sha1 sha2 tar tonic";
+/// Crates that a worker runs only for gRPC, regexps, templates, expiry times or snapshots.
+const FOR_OPTIONS: &str = "aho_corasick data_encoding h2 jiff nfd_grpc nfd_template num_bigint \
+    prost regex regex_automata regex_syntax sha1 sha2 tar tonic";
+/// Crates that it runs only to read a kubeconfig, which a pod does not have.
+const FOR_KUBECONFIGS: &str = "annotate_snippets jsonpath_rust pest serde_saphyr";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
@@ -35,14 +37,18 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// The kernel maps nothing beyond the segment that is touched. Between the constants and the unwind
-/// tables, rarely run code gets a segment of its own, and so do those tables.
+/// The kernel maps nothing beyond the segment that is touched. Set between the constants and the two
+/// unwind tables, each group of rarely run code gets a segment of its own, and so do those tables.
 fn layout() -> String {
-    let mut sections = String::from(".text.*_RN*12backtrace_rs*");
-    for name in RARELY_RUN.split_whitespace() {
-        sections += &format!(" .text.*_ZN{}{name}* .text.*_ZN*_$LT${name}..*", name.len());
-    }
-    format!("SECTIONS {{ .text.rare : {{ *({sections}) }} }} INSERT BEFORE .eh_frame_hdr;")
+    let group = |crates: &str, name, table| {
+        // A crate's functions and its types' trait methods, by how their symbols start.
+        let patterns =
+            |one: &str| format!(" .text.*_ZN{}{one}* .text.*_ZN*_$LT${one}..*", one.len());
+        let sections: String = crates.split_whitespace().map(patterns).collect();
+        format!("SECTIONS {{ .text.{name} : {{ *({sections}) }} }} INSERT BEFORE {table};\n")
+    };
+    group(FOR_OPTIONS, "options", ".eh_frame_hdr")
+        + &group(FOR_KUBECONFIGS, "kubeconfigs", ".eh_frame")
 }
 
 /// Whether an empty program links with this option, and then runs.

@@ -1,6 +1,7 @@
 //! The daemon that runs on every node and publishes what the node has.
 
 mod flags;
+mod heap;
 
 use std::process::ExitCode;
 
@@ -11,6 +12,7 @@ use nfd_sources::{CONFIG_FILE, Host};
 use crate::flags::Flags;
 
 fn main() -> ExitCode {
+    heap::return_large_buffers();
     let flags: Flags = nfd_daemon::parse_flags();
     nfd_daemon::run::<Flags>(&flags.common, async |daemon| work(&flags, daemon).await)
 }
