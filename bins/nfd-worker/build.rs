@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-/// Crates that a worker runs only for gRPC, regexps, templates, expiry times or snapshots.
-const FOR_OPTIONS: &str = "aho_corasick data_encoding h2 jiff nfd_grpc nfd_template num_bigint \
-    prost regex regex_automata regex_syntax sha1 sha2 tar tonic";
-/// Crates that it runs only to read a kubeconfig, which a pod does not have.
+/// Code that a worker runs only for gRPC, regexps, templates, snapshots, help or a backtrace.
+const FOR_OPTIONS: &str = "aho_corasick clap_builder::output data_encoding h2 nfd_grpc nfd_template \
+    num_bigint prost regex regex_automata regex_syntax sha1 sha2 tar tonic \
+    std::backtrace_rs gimli::read rustc_demangle::v0";
+/// Code that it runs only to read a kubeconfig, which a pod does not have.
 const FOR_KUBECONFIGS: &str = "annotate_snippets jsonpath_rust pest serde_saphyr";
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -40,15 +41,20 @@ fn main() -> Result<(), Box<dyn Error>> {
 /// The kernel maps nothing beyond the segment that is touched. Set between the constants and the two
 /// unwind tables, each group of rarely run code gets a segment of its own, and so do those tables.
 fn layout() -> String {
-    let group = |crates: &str, name, table| {
-        // A crate's functions and its types' trait methods, by how their symbols start.
-        let patterns =
-            |one: &str| format!(" .text.*_ZN{}{one}* .text.*_ZN*_$LT${one}..*", one.len());
-        let sections: String = crates.split_whitespace().map(patterns).collect();
+    let group = |modules: &str, name, table| {
+        let sections: String = modules.split_whitespace().map(sections_of).collect();
         format!("SECTIONS {{ .text.{name} : {{ *({sections}) }} }} INSERT BEFORE {table};\n")
     };
     group(FOR_OPTIONS, "options", ".eh_frame_hdr")
         + &group(FOR_KUBECONFIGS, "kubeconfigs", ".eh_frame")
+}
+
+/// Patterns for a module's functions and its types' trait methods. The standard library's symbols
+/// are mangled in the newer scheme.
+fn sections_of(module: &str) -> String {
+    let path: String = module.split("::").map(|name| format!("{}{name}", name.len())).collect();
+    let newer = if module.contains("::") { format!(" .text.*_R*{path}*") } else { String::new() };
+    format!(" .text.*_ZN{path}* .text.*_ZN*_$LT${}..*{newer}", module.replace("::", ".."))
 }
 
 /// Whether an empty program links with this option, and then runs.

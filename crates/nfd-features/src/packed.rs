@@ -84,7 +84,7 @@ pub(crate) struct Packer {
 
 impl Packer {
     /// Offsets are 32 bits wide, so a string that would end past 4 GiB is stored empty.
-    pub(crate) fn push(&mut self, string: &str) {
+    fn push(&mut self, string: &str) {
         if u32::try_from(self.text.len() + string.len()).is_ok() {
             self.text.push_str(string);
         }
@@ -96,16 +96,26 @@ impl Packer {
         &mut self,
         pairs: impl IntoIterator<Item = (K, V)>,
     ) {
-        let mut pairs: Vec<_> = pairs.into_iter().collect();
-        pairs.sort_by(|a, b| a.0.as_ref().cmp(b.0.as_ref()));
-        self.text.reserve(pairs.iter().map(|(k, v)| k.as_ref().len() + v.as_ref().len()).sum());
+        let pairs: Vec<_> = pairs.into_iter().collect();
+        self.push_borrowed(pairs.iter().map(|(k, v)| (k.as_ref(), v.as_ref())).collect());
+    }
+
+    /// Not generic, so that a program holds one copy of the sort.
+    fn push_borrowed(&mut self, mut pairs: Vec<(&str, &str)>) {
+        pairs.sort_by_key(|(key, _)| *key);
+        self.text.reserve(pairs.iter().map(|(key, value)| key.len() + value.len()).sum());
         self.string_ends.reserve(pairs.len() * 2);
-        for run in pairs.chunk_by(|a, b| a.0.as_ref() == b.0.as_ref()) {
-            if let Some((key, value)) = run.last() {
-                self.push(key.as_ref());
-                self.push(value.as_ref());
-            }
+        for (key, value) in pairs.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last) {
+            self.push(key);
+            self.push(value);
         }
+    }
+
+    /// Adds the names in order, each once.
+    pub(crate) fn push_names(&mut self, mut names: Vec<&str>) {
+        names.sort();
+        names.dedup();
+        names.iter().for_each(|name| self.push(name));
     }
 
     pub(crate) fn end_group(&mut self) {

@@ -99,11 +99,9 @@ impl FlagSet {
 
 impl<S: AsRef<str>> FromIterator<S> for FlagSet {
     fn from_iter<I: IntoIterator<Item = S>>(names: I) -> Self {
-        let mut names: Vec<S> = names.into_iter().collect();
-        names.sort_by(|a, b| a.as_ref().cmp(b.as_ref()));
-        names.dedup_by(|a, b| a.as_ref() == b.as_ref());
+        let names: Vec<S> = names.into_iter().collect();
         let mut packer = Packer::default();
-        names.iter().for_each(|name| packer.push(name.as_ref()));
+        packer.push_names(names.iter().map(S::as_ref).collect());
         Self(Arc::new(packer.finish()))
     }
 }
