@@ -43,6 +43,11 @@ impl Tracker {
         self.result.shown()
     }
 
+    /// How many of the host's mounts were empty when they were last read.
+    pub(crate) fn empty_mounts(&self) -> usize {
+        self.discovery.empty_mounts().len()
+    }
+
     /// Reads these sources again. Gives a source's name for each read that failed.
     pub(crate) fn refresh(
         &mut self,

@@ -121,6 +121,7 @@ impl<P: Publisher> Worker<P> {
                         != (new.owners(), new.no_publish, &new.no_publish_features)
                 }
             };
+            self.metrics.empty_mounts.set(tracker.empty_mounts() as i64);
             if must_publish || is_news(tracker.current(), &published) {
                 next_publish.get_or_insert_with(Instant::now);
             }

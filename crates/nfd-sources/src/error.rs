@@ -31,6 +31,12 @@ pub enum Error {
         /// What is wrong, and where.
         problem: String,
     },
+    /// A part of the host that a pod mounts is there, but has nothing in it.
+    #[error("the host's {} is empty, so what it last gave is kept; is it mounted?", path.display())]
+    EmptyMount {
+        /// Its path on the host.
+        path: PathBuf,
+    },
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -42,6 +48,10 @@ impl Error {
 
     pub(crate) fn too_large(path: &Path, limit: usize) -> Self {
         Self::TooLarge { path: Path::new("/").join(path), limit }
+    }
+
+    pub(crate) fn empty_mount(path: &str) -> Self {
+        Self::EmptyMount { path: Path::new("/").join(path) }
     }
 
     pub(crate) fn malformed(path: impl AsRef<Path>, problem: impl ToString) -> Self {

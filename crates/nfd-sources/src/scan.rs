@@ -13,6 +13,9 @@ use crate::{Config, Expiry, Host};
 /// Label values by name.
 pub type Labels = BTreeMap<String, String>;
 
+/// Labels by the feature that they follow from.
+pub(crate) type InheritedLabels = BTreeMap<&'static str, Labels>;
+
 pub(crate) trait Source: Send {
     /// Reads the host.
     fn discover(&mut self, scan: &mut Scan<'_>);
@@ -39,12 +42,14 @@ pub(crate) struct Scan<'a> {
     pub(crate) host: &'a Host,
     pub(crate) config: &'a Config,
     pub(crate) previous: &'a Features,
+    /// The labels from before a restart of each feature that was not published itself.
+    inherited: &'a InheritedLabels,
     /// The feature files that are being written.
     pub(crate) unfinished: &'a BTreeSet<OsString>,
     pub(crate) features: Features,
     pub(crate) report: RefCell<Report>,
-    /// The features that could not be read and have no earlier answer.
-    pub(crate) unknown: Vec<&'static str>,
+    /// The features of which something could not be read that has no earlier answer.
+    pub(crate) unknown: RefCell<BTreeSet<&'static str>>,
     pub(crate) expiry: Expiry,
 }
 
@@ -53,10 +58,11 @@ impl<'a> Scan<'a> {
         host: &'a Host,
         config: &'a Config,
         previous: &'a Features,
+        inherited: &'a InheritedLabels,
         unfinished: &'a BTreeSet<OsString>,
     ) -> Self {
         let (features, report, unknown, expiry) = Default::default();
-        Self { host, config, previous, unfinished, features, report, unknown, expiry }
+        Self { host, config, previous, inherited, unfinished, features, report, unknown, expiry }
     }
 
     /// Sets a feature, leaves it out if the host lacks it, or keeps what it was if it failed.
@@ -75,8 +81,24 @@ impl<'a> Scan<'a> {
     pub(crate) fn keep<S: Set>(&mut self, name: &'static str) {
         match S::of(self.previous).get(name) {
             Some(previous) => self.set(name, Ok(Some(previous.clone()))),
-            None => self.unknown.push(name),
+            None => self.note_unknown(name),
         }
+    }
+
+    /// For a feature that was not found on `mounts`, which some hosts have empty by right: fails
+    /// only if one is empty and there is an answer to keep.
+    pub(crate) fn check_mounts(&self, feature: &'static str, mounts: &[&str]) -> Result<()> {
+        let Err(error) = self.host.check_mounts(mounts) else { return Ok(()) };
+        if self.previous.get(feature).exists() || self.inherited.contains_key(feature) {
+            return Err(error);
+        }
+        // What was published before a restart may yet bring one.
+        self.note_unknown(feature);
+        Ok(())
+    }
+
+    fn note_unknown(&self, feature: &'static str) {
+        self.unknown.borrow_mut().insert(feature);
     }
 
     pub(crate) fn fail(&self, error: Error) {
@@ -124,7 +146,11 @@ impl Record<'_> {
     pub(crate) fn set(&mut self, name: &str, found: Result<Option<impl Into<String>>>) {
         let value = found.map(|value| value.map(Into::into)).unwrap_or_else(|error| {
             self.scan.fail(error);
-            self.previous()?.get(name).map(str::to_owned)
+            let kept = self.previous().and_then(|previous| previous.get(name));
+            if kept.is_none() && !self.is_instance {
+                self.scan.note_unknown(self.feature);
+            }
+            kept.map(str::to_owned)
         });
         self.pairs.extend(value.map(|value| (name.to_owned(), value)));
     }

@@ -6,9 +6,9 @@ use std::time::SystemTime;
 
 use nfd_features::Features;
 
-use crate::scan::{Report, Scan, Source};
+use crate::scan::{InheritedLabels, Report, Scan, Source};
 use crate::sources::{cpu, fake, kernel, local, memory, network, pci, storage, system, usb};
-use crate::{Config, FeatureInfo, Host, Labels, SourceName};
+use crate::{CATALOG, Config, FeatureInfo, Host, Labels, SourceName};
 
 /// Runs one source on one host, as often as asked. Later runs are cheaper than the first, and
 /// what fails to read keeps the value that it had.
@@ -20,9 +20,8 @@ pub struct Scanner {
     never_complete: bool,
     unfinished: BTreeSet<OsString>,
     expiry: Expiry,
-    /// Features that have failed to read and have no earlier value.
-    unknown: Vec<&'static str>,
-    seeded_labels: Labels,
+    /// A feature that was not published has left only its labels to go by, until it is read.
+    inherited: InheritedLabels,
 }
 
 /// The state of the `expiry-time` directives in feature files.
@@ -63,21 +62,27 @@ impl Scanner {
             never_complete: true,
             unfinished: BTreeSet::new(),
             expiry: Expiry::default(),
-            unknown: Vec::new(),
-            seeded_labels: Labels::new(),
+            inherited: InheritedLabels::new(),
         })
     }
 
     /// Reads the host.
     pub fn scan(&mut self, config: &Config) -> Report {
-        let mut scan = Scan::new(&self.host, config, &self.features, &self.unfinished);
-        self.source.discover(&mut scan);
-        let Scan { features, report, unknown, expiry, .. } = scan;
-        (self.features, self.unknown, self.expiry) = (features, unknown, expiry);
-        let report = report.into_inner();
-        if report.errors.is_empty() && self.unfinished.is_empty() {
+        let mut run = |host| {
+            let mut scan =
+                Scan::new(host, config, &self.features, &self.inherited, &self.unfinished);
+            self.source.discover(&mut scan);
+            scan
+        };
+        let first = run(&self.host);
+        // Asked afterwards, so that a mount that goes during the run takes nothing with it.
+        let blind = self.host.with_empty_sysfs();
+        let Scan { features, report, unknown, expiry, .. } = blind.as_ref().map_or(first, run);
+        let (report, unknown) = (report.into_inner(), unknown.into_inner());
+        (self.features, self.expiry) = (features, expiry);
+        self.inherited.retain(|feature, _| unknown.contains(feature));
+        if report.errors.is_empty() && unknown.is_empty() && self.unfinished.is_empty() {
             self.never_complete = false;
-            self.seeded_labels.clear();
         }
         report
     }
@@ -89,7 +94,12 @@ impl Scanner {
             self.features = features.clone();
             self.features.retain(|feature| SourceName::of_feature(feature) == Some(self.name));
             self.source.seed(&self.features);
-            self.seeded_labels = labels.clone();
+            self.inherited = (CATALOG.iter())
+                .filter(|feature| SourceName::of_feature(feature.name) == Some(self.name))
+                .filter(|feature| !features.get(feature.name).exists())
+                .map(|feature| (feature.name, self.labels_of(feature, labels)))
+                .filter(|(_, labels)| !labels.is_empty())
+                .collect();
         }
         self.never_complete
     }
@@ -112,22 +122,29 @@ impl Scanner {
     /// The labels that follow from the features: those of feature files as written, the others
     /// under `feature.node.kubernetes.io/<source>-`. Not all need be valid in Kubernetes.
     pub fn labels(&self, config: &Config) -> Labels {
-        let prefix = format!("feature.node.kubernetes.io/{}-", self.name);
+        let prefix = self.label_prefix();
         let full_name = |name: String| {
             let as_written = self.name == SourceName::Local || name.contains('/');
             if as_written { name } else { format!("{prefix}{name}") }
         };
-        // A feature that was not published has left only its labels to go by.
-        let unknown = self.unknown.iter().filter_map(|feature| FeatureInfo::find(feature));
-        let inherited = self.seeded_labels.iter().filter(|(name, _)| {
-            let mut starts = unknown.clone().flat_map(|feature| feature.labels);
-            name.strip_prefix(&prefix)
-                .is_some_and(|name| starts.any(|start| name.starts_with(start)))
-        });
+        let inherited = self.inherited.values().flatten();
         let own = self.source.labels(config, &self.features).into_iter();
         inherited
             .map(|(name, value)| (name.clone(), value.clone()))
             .chain(own.map(|(name, value)| (full_name(name), value)))
             .collect()
+    }
+
+    fn label_prefix(&self) -> String {
+        format!("feature.node.kubernetes.io/{}-", self.name)
+    }
+
+    /// Those of `labels` that follow from a feature.
+    fn labels_of(&self, feature: &FeatureInfo, labels: &Labels) -> Labels {
+        let prefix = self.label_prefix();
+        let follows = |name: &str| feature.labels.iter().any(|start| name.starts_with(start));
+        let mut own = labels.clone();
+        own.retain(|name, _| name.strip_prefix(&prefix).is_some_and(follows));
+        own
     }
 }

@@ -10,8 +10,8 @@ use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use nfd_tests::{
-    Cluster, FEATURES, Launch, NAMESPACE, NODES, PREFIX, Relay, Role, Scratch, binary, items,
-    stays, text, until, until_eq, until_some,
+    Cluster, Daemon, FEATURES, Launch, NAMESPACE, NODES, PREFIX, Relay, Role, Scratch, binary,
+    items, stays, text, until, until_eq, until_some,
 };
 use serde_json::{Value, json};
 
@@ -198,6 +198,37 @@ fn what_cannot_be_read_after_a_restart_keeps_its_published_answer() {
             worker.metric(&format!("nfd_worker_source_errors_total{{source=\"{source}\"}}"));
         assert!(errors >= Some(1.0), "{source}");
     }
+}
+
+#[test]
+fn empty_mounts_lose_nothing_and_are_reported_until_they_are_back() {
+    let machine = Machine::new("core: {sleepInterval: 1s, removalDelay: 0s}");
+    machine.root.write("sys/block/sda/queue/rotational", "0\n");
+    let mounts = ["sys", "boot"].map(|name| machine.root.path().join(name));
+    let empty_mounts = |worker: &Daemon| worker.metric("nfd_worker_empty_mounts");
+    let worker = machine.worker().start();
+    let before = machine.object()["spec"].take();
+    assert_eq!(empty_mounts(&worker), Some(0.0));
+
+    worker.kill();
+    for mount in &mounts {
+        fs::rename(mount, mount.with_extension("aside")).unwrap();
+        fs::create_dir(mount).unwrap();
+    }
+    let worker = machine.worker().start();
+    assert_eq!(machine.object()["spec"], before);
+    assert_eq!((worker.user.writes(), empty_mounts(&worker)), (0, Some(2.0)));
+    machine.settle("the-rest-goes-on");
+    for mount in ["/sys is empty", "/boot is empty"] {
+        assert_eq!(worker.log().matches(mount).count(), 1, "{}", worker.log());
+    }
+
+    machine.root.write("sys.aside/block/sda/queue/rotational", "1\n");
+    for mount in &mounts {
+        fs::rename(mount.with_extension("aside"), mount).unwrap();
+    }
+    until_eq(|| empty_mounts(&worker), Some(0.0));
+    until_eq(|| machine.label("storage-nonrotationaldisk"), "");
 }
 
 #[test]

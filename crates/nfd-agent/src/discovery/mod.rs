@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use nfd_features::Features;
 use nfd_policy::names::FEATURE_PREFIX;
 use nfd_policy::syntax::{check_key, check_label_value};
-use nfd_sources::{Expiry, Host, Labels, Scanner, SourceName};
+use nfd_sources::{Error, Expiry, Host, Labels, Report, Scanner, SourceName};
 
 use crate::config::chosen_sources;
 use crate::custom::Custom;
@@ -31,6 +32,8 @@ pub struct Discovery {
     node_name: String,
     settings: Settings,
     config_problems: Problems,
+    /// Apart from a source's own problems, since many sources read one mount.
+    mount_problems: Problems,
     sources: BTreeMap<SourceName, Source>,
     found: BTreeMap<SourceName, Found>,
     custom: Custom,
@@ -49,6 +52,7 @@ struct Settings {
 struct Source {
     scanner: Scanner,
     has_run: bool,
+    empty_mounts: BTreeSet<PathBuf>,
     read_problems: Problems,
     label_problems: Problems,
 }
@@ -61,6 +65,7 @@ impl Discovery {
             node_name: node_name.to_owned(),
             settings: Settings::default(),
             config_problems: Problems::default(),
+            mount_problems: Problems::default(),
             sources: BTreeMap::new(),
             found: BTreeMap::new(),
             custom: Custom::default(),
@@ -86,9 +91,7 @@ impl Discovery {
         let fake = settings.give_labels.get(&SourceName::Fake);
         for &name in settings.give_features.iter().chain(fake) {
             if let Some(scanner) = Scanner::new(name, &self.host, &self.node_name) {
-                let (read_problems, label_problems) = Default::default();
-                let source = Source { scanner, has_run: false, read_problems, label_problems };
-                self.sources.entry(name).or_insert(source);
+                self.sources.entry(name).or_insert_with(|| Source::new(scanner));
             }
         }
         self.found = (self.sources.iter_mut())
@@ -143,9 +146,7 @@ impl Discovery {
         for name in names {
             let failures = match self.sources.get_mut(&name) {
                 Some(source) if self.settings.give_features.contains(&name) => {
-                    let report = source.scanner.scan(&self.settings.sources);
-                    source.has_run = true;
-                    source.read_problems.replace(report.errors.iter().chain(&report.warnings));
+                    let report = source.scan(&self.settings);
                     self.found.insert(name, source.found(name, &self.settings));
                     report.errors.len()
                 }
@@ -157,7 +158,14 @@ impl Discovery {
             };
             failed.extend(std::iter::repeat_n(name, failures));
         }
+        let empty = self.empty_mounts().into_iter().map(|path| Error::EmptyMount { path });
+        self.mount_problems.replace(empty);
         failed
+    }
+
+    /// The mounts that were empty when they were last read, by their paths on the host.
+    pub(crate) fn empty_mounts(&self) -> BTreeSet<PathBuf> {
+        self.sources.values().flat_map(|source| source.empty_mounts.clone()).collect()
     }
 
     /// What each enabled source, other than `Custom`, has found.
@@ -197,6 +205,26 @@ impl Discovery {
 }
 
 impl Source {
+    fn new(scanner: Scanner) -> Self {
+        let (empty_mounts, read_problems, label_problems) = Default::default();
+        Self { scanner, has_run: false, empty_mounts, read_problems, label_problems }
+    }
+
+    fn scan(&mut self, settings: &Settings) -> Report {
+        let report = self.scanner.scan(&settings.sources);
+        self.has_run = true;
+        self.empty_mounts.clear();
+        let mut own = Vec::new();
+        for problem in report.errors.iter().chain(&report.warnings) {
+            match problem {
+                Error::EmptyMount { path } => _ = self.empty_mounts.insert(path.clone()),
+                _ => own.push(problem),
+            }
+        }
+        self.read_problems.replace(own);
+        report
+    }
+
     fn found(&mut self, name: SourceName, settings: &Settings) -> Found {
         let labels =
             settings.give_labels.contains(&name).then(|| self.scanner.labels(&settings.sources));

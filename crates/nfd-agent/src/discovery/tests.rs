@@ -227,7 +227,7 @@ fn after_a_restart_unreadable_files_keep_their_published_labels() {
     node.put(CUSTOM_DIR, "broken", "[");
     node.put(FEATURES_DIR, "huge", &"x".repeat(70_000));
     fs::remove_file(node.path("proc", "modules")).unwrap();
-    fs::remove_dir_all(node.path("sys", "bus")).unwrap();
+    fs::remove_dir_all(node.path("sys", "bus/pci")).unwrap();
     node.discovery = Discovery::new(Host::open(&node.root).unwrap(), "node-1", &Config::default());
     assert_eq!(node.discovery.refresh(SourceName::ALL), [SourceName::Custom, SourceName::Local]);
     node.discovery.seed(&published.features, &published.labels);

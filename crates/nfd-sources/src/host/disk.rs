@@ -117,6 +117,16 @@ impl Disk {
         Ok(entries)
     }
 
+    /// Stops at the first name, since a folder such as `/usr/lib` has thousands.
+    pub(super) fn is_empty(&self, path: &Path) -> io::Result<bool> {
+        for entry in Dir::from_fd(self.open(path, OFlag::O_DIRECTORY)?)? {
+            if !matches!(entry?.file_name().to_bytes(), b"." | b"..") {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// The path, relative to the root, that the kernel may be left to resolve.
     fn locate(&self, path: &Path, follow_last: bool) -> io::Result<PathBuf> {
         let place: fn(&Path) -> PathBuf = match self.layout {

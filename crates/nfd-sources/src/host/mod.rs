@@ -3,6 +3,7 @@
 pub(crate) mod archive;
 mod disk;
 mod links;
+mod mounts;
 mod tree;
 
 use std::ffi::OsString;
@@ -16,6 +17,7 @@ use nix::errno::Errno;
 use nix::fcntl::OFlag;
 
 use self::disk::{Disk, Layout};
+use self::mounts::Sysfs;
 pub(crate) use self::tree::{Node, Tree};
 use crate::error::{Error, Result};
 
@@ -40,6 +42,7 @@ pub(crate) const MAX_FILE_BYTES: usize = 16 << 20;
 pub struct Host {
     files: Arc<Files>,
     recording: Option<Arc<Mutex<Tree>>>,
+    sysfs: Sysfs,
 }
 
 #[derive(Debug)]
@@ -100,7 +103,7 @@ impl Host {
     }
 
     fn of(files: Files) -> Self {
-        Self { files: Arc::new(files), recording: None }
+        Self { files: Arc::new(files), recording: None, sysfs: Sysfs::Believed }
     }
 
     /// Whether this is the running machine, and not a folder or a snapshot.
@@ -123,7 +126,7 @@ impl Host {
             Files::Disk(disk) => disk.list(path),
             Files::Memory(tree) => tree.list(path),
         };
-        let Some(mut entries) = found(path, listed)? else { return Ok(None) };
+        let Some(mut entries) = self.found(path, listed)? else { return Ok(None) };
         entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         self.record(|tree| {
             tree.mention(path, Node::Folder);
@@ -149,7 +152,7 @@ impl Host {
             }),
             Files::Memory(tree) => tree.read(path).map(<[u8]>::to_vec),
         };
-        let Some(bytes) = found(path, read)? else { return Ok(None) };
+        let Some(bytes) = self.found(path, read)? else { return Ok(None) };
         if bytes.len() > limit {
             return Err(Error::too_large(path, limit));
         }
@@ -169,7 +172,7 @@ impl Host {
                 .map(|length| &page[..length]),
             Files::Memory(tree) => tree.read(path),
         };
-        Ok(found(path, read)?.map(|bytes| {
+        Ok(self.found(path, read)?.map(|bytes| {
             self.record(|tree| tree.insert(path, Node::File(bytes.to_vec())));
             String::from_utf8_lossy(bytes).trim().to_owned()
         }))
@@ -218,7 +221,7 @@ impl Host {
             Files::Disk(disk) => disk.stamp(path),
             Files::Memory(tree) => tree.stamp(path),
         };
-        found(path, stamp)
+        self.found(path, stamp)
     }
 
     /// The last part of where a link points.
@@ -228,15 +231,20 @@ impl Host {
             Files::Disk(disk) => disk.read_link(path),
             Files::Memory(tree) => tree.read_link(path),
         };
-        Ok(found(path, target)?.and_then(|target| {
+        Ok(self.found(path, target)?.and_then(|target| {
             self.record(|tree| tree.insert(path, Node::Link(target.clone())));
             Some(target.file_name()?.to_string_lossy().into_owned())
         }))
     }
 
+    fn found<T>(&self, path: &Path, result: io::Result<T>) -> Result<Option<T>> {
+        self.sysfs.check(path)?;
+        found(path, result)
+    }
+
     /// The same host, with a tree that collects all that is read through it.
     pub(crate) fn recorded(&self) -> Self {
-        Self { files: self.files.clone(), recording: Some(Arc::default()) }
+        Self { recording: Some(Arc::default()), ..self.clone() }
     }
 
     /// Runs only while a snapshot is being taken.
@@ -303,6 +311,22 @@ mod tests {
         ] {
             assert_eq!(read(path).as_deref(), expected, "{path}");
         }
+        Ok(())
+    }
+
+    #[test]
+    fn in_a_pod_the_mount_is_what_can_be_empty() -> io::Result<()> {
+        let root = tempfile::tempdir()?;
+        for folder in ["sys/bus", "boot", "host-sys", "host-usr/lib", "host-etc/os-release"] {
+            fs::create_dir_all(root.path().join(folder))?;
+        }
+        let host = Host::detect_in(root.path()).unwrap();
+        assert!(host.with_empty_sysfs().unwrap().list("sys/bus").is_err());
+        assert!(host.mounted_text("etc", "os-release").is_err());
+        assert!(host.check_mounts(&["usr/lib"]).is_err());
+
+        assert!(host.check_mounts(&["boot", "usr", "usr/src"]).is_ok(), "these are turned off");
+        assert_eq!(host.mounted_text("proc", "swaps").unwrap(), None);
         Ok(())
     }
 }

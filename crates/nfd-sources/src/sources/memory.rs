@@ -45,7 +45,7 @@ fn numa(host: &Host) -> Result<Option<AttributeSet>> {
 }
 
 fn swap(host: &Host) -> Result<Option<AttributeSet>> {
-    Ok(host.text("proc/swaps")?.map(|table| {
+    Ok(host.mounted_text("proc", "swaps")?.map(|table| {
         let has_row_below_header = table.lines().filter(|line| !line.trim().is_empty()).count() > 1;
         AttributeSet::from_iter([("enabled", has_row_below_header.to_string())])
     }))

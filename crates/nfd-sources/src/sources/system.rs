@@ -6,9 +6,10 @@ use std::path::Path;
 use nfd_features::{AttributeSet, Features};
 
 use super::{attribute, split_digits};
+use crate::error::Result;
 use crate::host::Node;
 use crate::scan::{Scan, Source};
-use crate::{Config, Labels};
+use crate::{Config, Host, Labels};
 
 const DMI: &str = "system.dmiid";
 const OS_RELEASE: &str = "system.osrelease";
@@ -53,7 +54,7 @@ impl Source for System {
         let name = name.finish();
         scan.set("system.name", Ok(Some(name)));
 
-        let release = scan.host.text("etc/os-release");
+        let release = os_release_text(scan.host);
         scan.set(OS_RELEASE, release.map(|text| text.as_deref().map(os_release)));
 
         let mut dmi = scan.record(DMI);
@@ -71,6 +72,15 @@ impl Source for System {
             .filter_map(label)
             .collect()
     }
+}
+
+fn os_release_text(host: &Host) -> Result<Option<String>> {
+    let text = host.mounted_text("etc", "os-release")?;
+    // Most distributions have a link to `/usr/lib` there.
+    if text.is_none() && host.link_name("etc/os-release")?.is_some() {
+        host.check_mounts(&["usr", "usr/lib"])?;
+    }
+    Ok(text)
 }
 
 /// Values lose their quotes but keep their escapes, since rules compare them as they stand.

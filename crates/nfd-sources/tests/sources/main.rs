@@ -4,5 +4,6 @@ mod changes;
 mod docs;
 mod facts;
 mod failures;
+mod mounts;
 mod snapshots;
 mod tree;

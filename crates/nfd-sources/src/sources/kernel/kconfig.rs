@@ -27,6 +27,9 @@ const PLACES: [&str; 11] = [
     "boot/config-*",
 ];
 
+/// The mounts that those places are on.
+pub(super) const MOUNTS: [&str; 4] = ["boot", "usr", "usr/lib", "usr/src"];
+
 pub(super) struct Kconfig {
     options: AttributeSet,
     /// The options whose value is the string `"y"` or `"m"`, and so is not a choice.

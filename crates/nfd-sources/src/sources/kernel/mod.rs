@@ -44,7 +44,11 @@ impl Source for Kernel {
             return;
         }
         let release = self.release.as_deref();
-        scan.set(CONFIG, kconfig::find(scan, release, &mut self.kconfig));
+        let config = match kconfig::find(scan, release, &mut self.kconfig) {
+            Ok(None) => check_mounts(scan, CONFIG, &kconfig::MOUNTS).map(|()| None),
+            found => found,
+        };
+        scan.set(CONFIG, config);
         scan.set(modules::ENABLED, modules::enabled(scan, release, &mut self.built_in));
     }
 
@@ -62,6 +66,13 @@ impl Source for Kernel {
         }
         labels
     }
+}
+
+/// What a kernel was built with says nothing of another kernel, so it is not kept for that one.
+fn check_mounts(scan: &Scan<'_>, feature: &'static str, mounts: &[&str]) -> Result<()> {
+    let [before, now] =
+        [scan.previous, &scan.features].map(|features| attribute(features, VERSION, "full"));
+    if before.is_some() && before != now { Ok(()) } else { scan.check_mounts(feature, mounts) }
 }
 
 fn enabled(is_so: bool) -> Option<AttributeSet> {

@@ -3,15 +3,18 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use nfd_features::FlagSet;
+use nfd_features::{Features, FlagSet};
 
-use super::Parsed;
+use super::{Parsed, check_mounts};
 use crate::Host;
 use crate::error::Result;
 use crate::scan::Scan;
 
 pub(super) const LOADED: &str = "kernel.loadedmodule";
 pub(super) const ENABLED: &str = "kernel.enabledmodule";
+
+/// The mounts that `/lib/modules` is on, or leads to.
+const MOUNTS: [&str; 3] = ["lib", "usr", "usr/lib"];
 
 pub(super) fn loaded(host: &Host) -> Result<Option<FlagSet>> {
     // The other columns give away kernel addresses.
@@ -32,10 +35,21 @@ pub(super) fn enabled(
     let Some(release) = release else { return Ok(None) };
     let path = PathBuf::from(format!("lib/modules/{release}/modules.builtin"));
     let read = || Ok(scan.host.text(&path)?.as_deref().map(built_in));
-    Ok(parsed.get(scan.host, &path, read)?.map(|built_in| {
-        let loaded = scan.features.flags.get(LOADED).into_iter().flat_map(FlagSet::iter);
-        built_in.iter().chain(loaded).collect()
-    }))
+    let loaded = flags(&scan.features, LOADED);
+    if let Some(built_in) = parsed.get(scan.host, &path, read)? {
+        return Ok(Some(built_in.iter().chain(loaded).collect()));
+    }
+    let Err(empty_mount) = check_mounts(scan, ENABLED, &MOUNTS) else { return Ok(None) };
+    // Only the built-in ones are kept, and the loaded ones stay current.
+    scan.fail(empty_mount);
+    let loaded_before = scan.previous.flags.get(LOADED);
+    let built_in = flags(scan.previous, ENABLED)
+        .filter(|name| loaded_before.is_none_or(|loaded| !loaded.contains(name)));
+    Ok(Some(built_in.chain(loaded).collect()))
+}
+
+fn flags<'a>(features: &'a Features, feature: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    features.flags.get(feature).into_iter().flat_map(FlagSet::iter)
 }
 
 /// A file's name may have `-` where the module's has `_`; rules use either.
