@@ -17,6 +17,9 @@ namespaceOverride: ""
 priorityClassName: ""
 # For master and worker, such as `NodeFeatureGroupAPI: true`.
 featureGates: {}
+# (new) The key of a taint that kubelets register with. The master lifts it once a node has its labels,
+# and all pods of this chart tolerate it, with any effect.
+startupTaint: ""
 # After `helm uninstall`, a job removes from the nodes all that the master put there.
 postDeleteCleanup: true
 # Has no effect: a pod's checksum/config always covers its config alone.

@@ -1,3 +1,16 @@
+{{/* The key of the start-up taint, or nothing. Our pods tolerate it in whichever place it is set. */}}
+{{- define "node-feature-discovery.startupTaint" }}
+{{- $configured := (.Values.master.config).startupTaint | default "" }}
+{{- $key := .Values.startupTaint | default $configured }}
+{{- if and $configured (ne $key $configured) }}
+{{- fail (printf "startupTaint is %q, but master.config.startupTaint is %q. Set only the first." $key $configured) }}
+{{- end }}
+{{- if and $key .Values.master.enable (include "node-feature-discovery.upstreamImage" .) }}
+{{- fail "startupTaint needs this chart's own image: upstream's master would never lift the taint." }}
+{{- end }}
+{{- $key }}
+{{- end }}
+
 {{/* Who a part's pods are, and where they run. */}}
 {{- define "node-feature-discovery.podFields" }}
 {{- $all := .top.Values }}
@@ -5,6 +18,9 @@
 {{- $_ := set $pod "securityContext" .values.podSecurityContext }}
 {{- $_ = set $pod "priorityClassName" (.values.priorityClassName | default $all.priorityClassName) }}
 {{- $_ = set $pod "imagePullSecrets" ($all.imagePullSecrets | default ($all.global).imagePullSecrets) }}
+{{- with include "node-feature-discovery.startupTaint" .top }}
+{{- $_ = set $pod "tolerations" (append ($pod.tolerations | default list) (dict "key" . "operator" "Exists")) }}
+{{- end }}
 {{- if .tolerateAll }}
 {{- /* Eviction goes by the first toleration that matches, so a pod still leaves a dead node. */}}
 {{- $tolerations := $pod.tolerations | default list }}

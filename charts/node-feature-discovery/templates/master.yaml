@@ -25,6 +25,10 @@
 {{- end }}
 {{- $lease := ($config.leaderElection).leaseName | default $sharedLease }}
 
+{{- with include "node-feature-discovery.startupTaint" . }}
+{{- $_ = set $values "config" (set $config "startupTaint" .) }}
+{{- end }}
+
 {{- /* No surge: upstream's single master takes no Lease, so it has to go before ours comes. */}}
 {{- $strategy := dict "type" "RollingUpdate" "rollingUpdate" (dict "maxSurge" 0 "maxUnavailable" 1) }}
 {{- $_ = set $part "spec" (dict "replicas" $replicas "strategy" $strategy) }}

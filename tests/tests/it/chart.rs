@@ -42,6 +42,7 @@ fn everything() -> Value {
     json!({
         "unknown": {"keys": "are allowed"},
         "featureGates": {"NodeFeatureGroupAPI": true},
+        "startupTaint": "example.com/not-ready",
         "master": {"enableTaints": true, "instance": "a", "podDisruptionBudget": enable, "networkPolicy": enabled},
         "worker": {"ownerRefs": ["node"], "mountUsrSrc": true, "admissionPolicy": enable, "networkPolicy": enabled},
         "gc": {"podDisruptionBudget": {"enable": true, "maxUnavailable": 1}, "networkPolicy": enabled},
@@ -181,6 +182,42 @@ fn the_master_cannot_lock_itself_out() {
 }
 
 #[test]
+fn the_startup_taint_reaches_the_master_and_every_pod_tolerates_it() {
+    const KEY: &str = "startup-taint.cluster-autoscaler.kubernetes.io/nfd";
+    let own = json!({"key": "gpu", "operator": "Exists"});
+    for (value, config, expected) in [
+        (json!(""), json!(null), None),
+        (json!(null), json!({"noPublish": true}), None),
+        (json!(KEY), json!(null), Some(KEY)),
+        (json!(KEY), json!({"noPublish": true}), Some(KEY)),
+        (json!(""), json!({"startupTaint": KEY}), Some(KEY)),
+    ] {
+        let all = render(json!({
+            "startupTaint": value,
+            "master": {"config": config, "tolerations": [own], "tolerateAllTaints": false},
+            "worker": {"tolerations": [own]},
+            "topologyUpdater": {"enable": true},
+        }));
+        let file = text(&all.object("ConfigMap", "-master-conf")["data"]["nfd-master.conf"]);
+        let written = Yaml::parse("config", file).unwrap().read::<Value>().unwrap().value;
+        assert_eq!(written["startupTaint"].as_str(), expected);
+        assert_eq!(written["noPublish"], config["noPublish"]);
+
+        let added = expected.map(|key| json!({"key": key, "operator": "Exists"}));
+        for (kind, role, given) in [
+            ("Deployment", "-master", Some(&own)),
+            ("Job", "-prune", Some(&own)),
+            ("DaemonSet", "-worker", Some(&own)),
+            ("Deployment", "-gc", None),
+            ("DaemonSet", "-topology-updater", None),
+        ] {
+            let wanted: Vec<_> = given.into_iter().chain(&added).cloned().collect();
+            assert_eq!(items(&all.pod(kind, role)["tolerations"]), wanted, "{role}");
+        }
+    }
+}
+
+#[test]
 fn one_master_writes_at_a_time_and_may_use_its_lease() {
     for (master, lease) in [
         (json!({}), "nfd-master.nfd.kubernetes.io"),
@@ -242,6 +279,12 @@ fn values_that_cannot_work_are_refused() {
             "--reuse-values",
         ),
         (json!({"master": {"port": 70000}}), "port"),
+        (json!({"startupTaint": "example.com/new:NoSchedule"}), "startupTaint"),
+        (json!({"startupTaint": "a", "master": {"config": {"startupTaint": "b"}}}), "Set only"),
+        (
+            json!({"startupTaint": "a", "image": {"repository": "registry.k8s.io/nfd/node-feature-discovery", "tag": "v0.19.0"}}),
+            "never lift",
+        ),
         (json!({"master": {"resyncPeriod": "1 hour"}}), "resyncPeriod"),
         (json!({"worker": {"ownerRefs": ["deployment"]}}), "ownerRefs"),
         (json!({"worker": {"hostMounts": {"sys": "sys"}}}), "hostMounts"),
