@@ -171,7 +171,8 @@ topologyUpdater:
   # Paths on the host. With no config path it asks the kubelet; with no state folder it only polls.
   kubeletConfigPath:
   kubeletStateDir: /var/lib/kubelet
-  # Empty means /var/lib/kubelet/pod-resources/kubelet.sock.
+  # Empty means /var/lib/kubelet/pod-resources/kubelet.sock. Its folder is mounted, so name the socket
+  # itself, and not a link to it.
   kubeletPodResourcesSockPath:
   # (new) As the worker's, with `sys` alone.
   hostMounts: {}

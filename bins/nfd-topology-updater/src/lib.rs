@@ -105,7 +105,8 @@ async fn work(flags: &Flags, mut daemon: Daemon) -> Result<(), Failure> {
         true => None,
         false => Some(Client::connect(flags.common.kubeconfig(), None).await?),
     };
-    let mut updater = Updater::new(host, settings, config, client, daemon.registry());
+    let mut updater = Updater::new(host, settings, config, client, daemon.registry())
+        .with_liveness(daemon.liveness());
     let (shutdown, readiness) = (daemon.shutdown(), daemon.readiness());
     if flags.oneshot {
         let outcome = shutdown.run_until_cancelled(updater.run_once()).await;

@@ -1,11 +1,13 @@
 {{- if .Values.topologyUpdater.enable }}
 {{- $values := .Values.topologyUpdater }}
 {{- $part := dict "top" . "role" "topology-updater" "kind" "DaemonSet" "values" $values "fields" (dict "NODE_ADDRESS" "status.hostIP") }}
-{{- $socket := "/host-var/lib/kubelet-podresources/kubelet.sock" }}
+{{- /* A kubelet makes its socket anew at each start, so a mount of the file alone would go stale. */}}
+{{- $socket := $values.kubeletPodResourcesSockPath | default "/var/lib/kubelet/pod-resources/kubelet.sock" }}
+{{- $socketFolder := "/host-var/lib/kubelet-podresources" }}
 {{- $kubeletConfig := "/host-var/kubelet-config" }}
 
 {{- $args := list
-  (print "-podresources-socket=" $socket)
+  (print "-podresources-socket=" $socketFolder "/" (base $socket))
   (print "-sleep-interval=" ($values.updateInterval | default "3s"))
   (print "-watch-namespace=" ($values.watchNamespace | default "*"))
   (and (not $values.podSetFingerprint) "-pods-fingerprint=false")
@@ -17,7 +19,7 @@
 {{- $mounts := list
   (list "host-sys" "/host-sys" (dig "sys" "/sys" ($values.hostMounts | default dict)))
   (list "kubelet-config" $kubeletConfig $values.kubeletConfigPath)
-  (list "kubelet-podresources-sock" $socket ($values.kubeletPodResourcesSockPath | default "/var/lib/kubelet/pod-resources/kubelet.sock"))
+  (list "kubelet-podresources-sock" $socketFolder (dir $socket))
   (list "kubelet-state-files" "/host-var/lib/kubelet" $values.kubeletStateDir)
 }}
 {{- $_ = set $part "mounts" (include "node-feature-discovery.hostMounts" $mounts | fromYamlArray) }}

@@ -31,6 +31,7 @@ pub struct Daemon {
     port: u16,
     logs: Logs,
     registry: Registry,
+    liveness: watch::Sender<bool>,
     readiness: watch::Sender<bool>,
     shutdown: CancellationToken,
 }
@@ -50,6 +51,7 @@ pub fn run<F: CommandFactory>(
         port: flags.port(),
         logs: Logs::start(flags.log_format, flags.v),
         registry: Registry::default(),
+        liveness: watch::Sender::new(true),
         readiness: watch::Sender::new(false),
         shutdown: CancellationToken::new(),
     };
@@ -147,6 +149,11 @@ impl Daemon {
         &mut self.registry
     }
 
+    /// What `/healthz` shows. It starts as `true`; `false` is for what only a restart can mend.
+    pub fn liveness(&self) -> watch::Sender<bool> {
+        self.liveness.clone()
+    }
+
     /// What `/readyz` shows. It starts as `false`.
     pub fn readiness(&self) -> watch::Sender<bool> {
         self.readiness.clone()
@@ -176,7 +183,8 @@ impl Daemon {
     pub fn serve_on(self, port: Option<u16>) {
         let Some(port) = port else { return };
         let listener = self.listen(port, "health and metrics");
-        let pages = Pages { registry: self.registry, ready: self.readiness.subscribe() };
+        let (alive, ready) = (self.liveness.subscribe(), self.readiness.subscribe());
+        let pages = Pages { registry: self.registry, alive, ready };
         tokio::spawn(async move { pages.serve(listener.await).await });
     }
 }

@@ -70,6 +70,7 @@ fn bind(address: IpAddr, port: u16) -> io::Result<TcpListener> {
 
 pub(crate) struct Pages {
     pub(crate) registry: Registry,
+    pub(crate) alive: watch::Receiver<bool>,
     pub(crate) ready: watch::Receiver<bool>,
 }
 
@@ -110,6 +111,9 @@ impl Pages {
         const PLAIN: &str = "text/plain; charset=utf-8";
         let mut metrics = String::new();
         let (status, kind, body) = match path {
+            "/healthz" | "/readyz" if !*self.alive.borrow() => {
+                (StatusCode::SERVICE_UNAVAILABLE, PLAIN, "needs a restart; see the log\n".into())
+            }
             "/readyz" if !*self.ready.borrow() => {
                 (StatusCode::SERVICE_UNAVAILABLE, PLAIN, "not ready\n".into())
             }
@@ -140,7 +144,8 @@ mod tests {
         let mut registry = Registry::default();
         crate::process::register(&mut registry, "nfd_test");
         let address = listener.local_addr().unwrap();
-        tokio::spawn(Pages { registry, ready }.serve(listener));
+        let (_, alive) = watch::channel(true);
+        tokio::spawn(Pages { registry, alive, ready }.serve(listener));
         (address, readiness)
     }
 

@@ -11,7 +11,7 @@ use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::kubelet::{StateWatch, TopologyManager};
+use crate::kubelet::{StateWatch, TopologyManager, stale_mount};
 use crate::publish::Publisher;
 use crate::scan::Scanner;
 use crate::{Config, Error, Settings};
@@ -30,6 +30,7 @@ pub struct Updater {
     manager: Option<TopologyManager>,
     manager_is_stale: bool,
     manager_outage: Outage,
+    liveness: watch::Sender<bool>,
     scan_errors: Counter,
     publish_errors: Counter,
 }
@@ -56,13 +57,21 @@ impl Updater {
             manager: None,
             manager_is_stale: true,
             manager_outage: Outage::default(),
+            liveness: watch::Sender::new(true),
             scan_errors: counter("scan_errors", "Failures to read the kubelet or sysfs"),
             publish_errors: counter("publish_errors", "Failures to read or write the object"),
         }
     }
 
+    /// Has `liveness` turn false while a stale mount cuts the updater off from the kubelet.
+    #[must_use]
+    pub fn with_liveness(self, liveness: watch::Sender<bool>) -> Self {
+        Self { liveness, ..self }
+    }
+
     /// Scans and publishes once.
     pub async fn run_once(&mut self) -> Result<(), Error> {
+        self.check_mounts();
         let config = self.config.borrow_and_update().clone();
         let scanned = match self.manager().await {
             Ok(manager) => self.scanner.scan(&self.settings, &config, &manager).await,
@@ -111,6 +120,17 @@ impl Updater {
             sleep(delay).await;
         }
         outage.ended("the topology is up to date again");
+    }
+
+    fn check_mounts(&self) {
+        let stale = stale_mount(&self.settings);
+        let was_alive = self.liveness.send_replace(stale.is_none());
+        if let Some(path) = stale.filter(|_| was_alive) {
+            tracing::error!(
+                "the host has replaced what is mounted at {}; failing /healthz, since only a restart mounts it again",
+                path.display()
+            );
+        }
     }
 
     async fn manager(&mut self) -> Result<TopologyManager, Error> {

@@ -250,6 +250,24 @@ fn host_mounts_move_and_turn_off() {
 }
 
 #[test]
+fn the_folder_of_the_kubelets_socket_is_mounted() {
+    for (path, folder, name) in [
+        (None, "/var/lib/kubelet/pod-resources", "kubelet.sock"),
+        (Some("/data/resources/k.sock"), "/data/resources", "k.sock"),
+    ] {
+        let values = json!({"enable": true, "kubeletPodResourcesSockPath": path});
+        let all = render(json!({"topologyUpdater": values}));
+        let pod = all.pod("DaemonSet", "-topology-updater");
+        let volume = items(&pod["volumes"]).iter().find(|it| it["hostPath"]["path"] == folder);
+        let updater = &pod["containers"][0];
+        let mut mounts = items(&updater["volumeMounts"]).iter();
+        let mount = mounts.find(|mount| mount["name"] == volume.unwrap()["name"]).unwrap();
+        let flag = format!("-podresources-socket={}/{name}", text(&mount["mountPath"]));
+        assert!(items(&updater["args"]).contains(&json!(flag)), "{updater}");
+    }
+}
+
+#[test]
 fn certificates_fill_the_secrets_that_the_pods_mount() {
     let all = render(json!({"grpc": {"enable": true, "workers": true}}));
     for (kind, role) in [("Deployment", "-master"), ("DaemonSet", "-worker")] {

@@ -29,6 +29,13 @@ impl ConfigUri {
             Err(_) => format!("https://{address}:10250/configz").parse(),
         }
     }
+
+    pub(super) fn file(&self) -> Option<&Path> {
+        match &self.0 {
+            Place::File(path) => Some(path),
+            Place::Configz(_) => None,
+        }
+    }
 }
 
 impl FromStr for ConfigUri {

@@ -1,11 +1,13 @@
 //! The three ways in which the kubelet tells of itself.
 
 mod config;
+mod mounts;
 mod resources;
 mod state;
 
 pub use config::ConfigUri;
 pub(crate) use config::TopologyManager;
+pub(crate) use mounts::stale_mount;
 pub(crate) use resources::Books;
 pub(crate) use state::StateWatch;
 

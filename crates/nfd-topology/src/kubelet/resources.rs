@@ -21,9 +21,8 @@ pub(crate) struct Books {
 impl Books {
     /// Connects anew each time, since a kubelet that restarts replaces its socket.
     pub(crate) async fn read(socket: &Path) -> Result<Self, Error> {
-        let address = socket.to_string_lossy();
         let ask = async {
-            let address = format!("unix://{}", address.trim_start_matches("unix://"));
+            let address = format!("unix://{}", socket_file(socket).display());
             let channel = Endpoint::from_shared(address)?.connect().await?;
             let mut kubelet =
                 PodResourcesListerClient::new(channel).max_decoding_message_size(MAX_ANSWER_BYTES);
@@ -34,4 +33,9 @@ impl Books {
         };
         in_time(ask).await.map_err(|cause| Error::PodResources { socket: socket.into(), cause })
     }
+}
+
+/// The socket may be given as a `unix://` address.
+pub(super) fn socket_file(socket: &Path) -> &Path {
+    socket.to_str().map_or(socket, |text| Path::new(text.trim_start_matches("unix://")))
 }

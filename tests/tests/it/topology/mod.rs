@@ -2,7 +2,11 @@
 
 mod kubelet;
 
+use std::os::fd::{AsRawFd, OwnedFd};
+
 use nfd_tests::{Cluster, Launch, NAMESPACE, Role, Scratch, chart, items, text, until, until_eq};
+use nix::fcntl::{OFlag, open};
+use nix::sys::stat::Mode;
 use serde_json::{Value, json};
 
 use self::kubelet::{Kubelet, Message, configz};
@@ -90,6 +94,20 @@ impl Machine {
     }
 }
 
+/// A path that, like a mount, keeps leading to one file, whatever becomes of its name.
+struct Mount(OwnedFd);
+
+impl Mount {
+    fn of(machine: &Machine, name: &str) -> Self {
+        let flags = OFlag::O_PATH | OFlag::O_CLOEXEC;
+        Self(open(&machine.root.path().join(name), flags, Mode::empty()).unwrap())
+    }
+
+    fn path(&self) -> String {
+        format!("/proc/{}/fd/{}", std::process::id(), self.0.as_raw_fd())
+    }
+}
+
 fn on_node(id: u64) -> Message {
     Message::default().nested(1, Message::default().number(1, id))
 }
@@ -173,6 +191,7 @@ fn it_writes_only_changes_and_outlasts_what_is_missing() {
     drop(kubelet);
     until("a scan has failed", || updater.metric(ERRORS) > errors);
     assert_eq!(machine.object(), before);
+    assert!(updater.page("/healthz").is_some(), "a restart would not bring the kubelet back");
 
     machine.root.write("kubelet.yaml", "topologyManagerPolicy: [");
     let kubelet = machine.kubelet();
@@ -182,6 +201,44 @@ fn it_writes_only_changes_and_outlasts_what_is_missing() {
 
     machine.cluster.delete(TOPOLOGY);
     until("the object is back", || machine.has("node-0 cpu 128/126/125"));
+}
+
+#[test]
+fn a_kubelet_restart_fails_the_probe_only_where_the_socket_itself_is_mounted() {
+    let machine = Machine::new();
+    machine.add_crd();
+    let kubelet = machine.kubelet();
+    let (file, folder) = (Mount::of(&machine, "kubelet.sock"), Mount::of(&machine, "."));
+    let start = |socket: String| {
+        let flag = format!("-podresources-socket={socket}");
+        machine.updater().args(["-sleep-interval=100ms", &flag]).start()
+    };
+    let on_file = start(file.path());
+    let on_folder = start(format!("{}/kubelet.sock", folder.path()));
+    assert!(on_file.page("/healthz").is_some());
+
+    drop(kubelet);
+    let kubelet = machine.kubelet();
+    kubelet.set_pods(pods(2..3));
+    until("the new kubelet counts", || machine.has("node-0 cpu 128/126/125"));
+    assert!(on_folder.page("/healthz").is_some());
+    until("the other asks for a restart", || on_file.page("/healthz").is_none());
+    on_file.until_logged(&format!("replaced what is mounted at {}", file.path()));
+    assert!(on_file.page("/metrics").is_some() && !on_file.is_ready());
+}
+
+#[test]
+fn a_replaced_kubelet_config_fails_the_probe_where_the_file_is_mounted() {
+    let machine = Machine::new();
+    let _kubelet = machine.kubelet();
+    let file = Mount::of(&machine, "kubelet.yaml");
+    let uri = format!("-kubelet-config-uri=file://{}", file.path());
+    let updater = machine.updater().args(["-sleep-interval=100ms", "-no-publish", &uri]).start();
+
+    let new = machine.root.write("new.yaml", "topologyManagerPolicy: restricted");
+    std::fs::rename(new, machine.root.path().join("kubelet.yaml")).unwrap();
+    until("it asks for a restart", || updater.page("/healthz").is_none());
+    assert!(updater.page("/metrics").is_some());
 }
 
 #[test]
