@@ -64,6 +64,9 @@ pub(super) fn record() -> Recording {
 
     use super::Arch;
 
+    /// The libc crate lacks it on some targets. A kernel without it answers 0.
+    const AT_HWCAP3: nix::libc::c_ulong = 29;
+
     let arch = match std::env::consts::ARCH {
         "arm" => Arch::Arm,
         "aarch64" => Arch::Arm64,
@@ -72,7 +75,7 @@ pub(super) fn record() -> Recording {
         _ => Arch::Other,
     };
     // SAFETY: getauxval only reads the process's auxiliary vector, and takes any key.
-    let words = [AT_HWCAP, AT_HWCAP2].map(|key| u64::from(unsafe { getauxval(key) }));
+    let words = [AT_HWCAP, AT_HWCAP2, AT_HWCAP3].map(|key| u64::from(unsafe { getauxval(key) }));
     // The first CPU's, not the current one's: big and little cores differ.
     let midr = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1")
         .ok()

@@ -30,6 +30,8 @@ pub(crate) enum Arch {
 pub(crate) struct Processor {
     pub arch: Arch,
     pub flags: FlagSet,
+    /// Those of the flags that get a label only if the config asks for it by name.
+    pub unlabelled: FlagSet,
     pub avx10_version: Option<u8>,
     pub vendor: &'static str,
     pub family: u32,
@@ -61,6 +63,7 @@ impl Processor {
         Self {
             arch,
             flags: FlagSet::default(),
+            unlabelled: FlagSet::default(),
             avx10_version: None,
             vendor: UNKNOWN_VENDOR,
             family: 0,

@@ -1,7 +1,7 @@
 //! Registers as text, in the format of `cpuid -r -1`.
 //!
 //! That tool knows only x86. Other processors are one line of the same shape:
-//! `arm64: hwcap=0x… hwcap2=0x… midr=0x…`.
+//! `arm64: hwcap=0x… hwcap2=0x… midr=0x…`. Last comes `hwcap3=0x…`, unless it is 0.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -78,8 +78,10 @@ fn parse_leaf(line: &str) -> Option<(Leaf, Registers)> {
 fn parse_hwcaps(line: &str) -> Option<Hwcaps> {
     let (arch, words) = line.split_once(':')?;
     let (_, arch) = HWCAP_ARCHES.into_iter().find(|(name, _)| *name == arch)?;
-    let [hwcap, hwcap2, midr] = hex_fields(words, ["hwcap=", "hwcap2=", "midr="])?;
-    Some(Hwcaps { arch, words: [hwcap, hwcap2], midr })
+    let words = format!("{words} hwcap3=0x0"); // Fields past the fourth are passed over.
+    let [hwcap, hwcap2, midr, hwcap3] =
+        hex_fields(&words, ["hwcap=", "hwcap2=", "midr=", "hwcap3="])?;
+    Some(Hwcaps { arch, words: [hwcap, hwcap2, hwcap3], midr })
 }
 
 fn hex_fields<T, const N: usize>(text: &str, prefixes: [&str; N]) -> Option<[T; N]>
@@ -101,10 +103,14 @@ impl fmt::Display for Recording {
                 write!(f, "   {leaf:#010x} {subleaf:#04x}:")?;
                 writeln!(f, " eax={a:#010x} ebx={b:#010x} ecx={c:#010x} edx={d:#010x}")
             }),
-            Self::Hwcaps(Hwcaps { arch, words: [hwcap, hwcap2], midr }) => {
+            Self::Hwcaps(Hwcaps { arch, words: [hwcap, hwcap2, hwcap3], midr }) => {
                 let known = HWCAP_ARCHES.into_iter().find(|(_, known)| known == arch);
                 let name = known.map_or("other", |(name, _)| name);
-                writeln!(f, "   {name}: hwcap={hwcap:#x} hwcap2={hwcap2:#x} midr={midr:#x}")
+                write!(f, "   {name}: hwcap={hwcap:#x} hwcap2={hwcap2:#x} midr={midr:#x}")?;
+                if *hwcap3 != 0 {
+                    write!(f, " hwcap3={hwcap3:#x}")?;
+                }
+                writeln!(f)
             }
         }
     }

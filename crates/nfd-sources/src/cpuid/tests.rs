@@ -53,6 +53,8 @@ fn x86_flags_follow_their_conditions() {
         (&[&[((1, 0), ECX, 1 << 28 | 1 << 12 | 1)]], "XSAVE OSXSAVE", "AVX FMA3 AVX512F"),
         (&[&avx10], "AVX10 AVX10_256 AVX10_512 APX_F", "AVX10_128"),
         (&[&avx10, &last_leaf(0x23)], "AVX10", "AVX10_512"),
+        (&[&[((7, 1), EAX, 1 << 17), ((0xd, 0), EAX, 0x7)]], "FRED", "HRESET"),
+        (&[&[((7, 1), EAX, !(1 << 17))]], "HRESET", "FRED"),
         (&[&tdx], "TDX_GUEST", ""),
         (&[&tdx, &last_leaf(0x20)], "", "TDX_GUEST"),
         (&[&[((0x4000_000c, 0), EBX, 0xbe3)]], "TDX_GUEST", ""),
@@ -135,8 +137,12 @@ fn x86_rdt_and_sgx() {
 #[test]
 fn hwcap_words_decode_on_every_architecture() {
     for (line, flags) in [
-        ("arm: hwcap=0x201001 hwcap2=0x30 midr=0x0", "CRC32 EVTSTRM NEON SWP"),
-        ("arm64: hwcap=0x80400003 hwcap2=0x600000002 midr=0x0", "ASIMD FP PACG SVE SVE2 SVEEBF16"),
+        ("arm: hwcap=0x201001 hwcap2=0x30 midr=0x0", "CRC32 EVTSTRM NEON SB SWP"),
+        ("arm: hwcap=0x18400000 hwcap2=0xc0 midr=0x0", "FPHP I8MM SSBS"),
+        ("arm64: hwcap=0x1800100000000 hwcap2=0x0 midr=0x0", "GCS SMESMOP4"),
+        ("arm64: hwcap=0x0 hwcap2=0x8000182400000000 midr=0x0", "CSSC HBC MOPS POE SME2"),
+        ("arm64: hwcap=0x0 hwcap2=0x0 midr=0x0 hwcap3=0x1805", "LSFE MTEFAR SVELUT6"),
+        ("arm64: hwcap=0x80400003 hwcap2=0x200000002 midr=0x0", "ASIMD FP PACG SVE SVE2 SVEEBF16"),
         ("ppc64le: hwcap=0x800000be hwcap2=0x80020001 midr=0x0", "ARCH_2_07 MMA PPC32 TRUE_LE VSX"),
         ("s390x: hwcap=0xc00882 hwcap2=0xff midr=0x0", "EDAT SIE VX ZARCH"),
         ("other: hwcap=0xff hwcap2=0xff midr=0x0", ""),
@@ -147,6 +153,7 @@ fn hwcap_words_decode_on_every_architecture() {
     }
     let neoverse = Processor::replay("arm64: hwcap=0x0 hwcap2=0x0 midr=0x413fd0c1").unwrap();
     assert_eq!((neoverse.vendor, neoverse.family, neoverse.model), ("ARM", 63, 53441));
+    assert_eq!(neoverse.hypervisor, "none");
 }
 
 #[test]

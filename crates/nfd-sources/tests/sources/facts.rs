@@ -243,3 +243,18 @@ fn the_config_chooses_labels() {
         assert_eq!(chosen.collect::<Vec<_>>().join(" "), expected, "{config:?}");
     }
 }
+
+#[test]
+fn hwcaps_that_upstream_lacks_get_a_label_only_by_name() {
+    let tree = Tree::new("cpuid.txt = arm64: hwcap=0x180000000 hwcap2=0x80600000000 midr=0x0");
+    let labelled = |whitelist: &[&str]| {
+        let mut config = Config::default();
+        config.cpu.cpuid.attribute_whitelist = whitelist.iter().map(|it| it.to_string()).collect();
+        let (features, labels) = discover(&tree.host(), "node-1", &config);
+        assert_eq!(show(&features, "cpu.cpuid"), "CSSC GCS MOPS PACG SVEEBF16");
+        let flags = labels.keys().filter_map(|name| Some(name.split_once("cpu-cpuid.")?.1));
+        flags.collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(labelled(&[]), "PACG SVEEBF16");
+    assert_eq!(labelled(&["MOPS", "PACG"]), "MOPS PACG");
+}

@@ -55,6 +55,7 @@ impl Source for Cpu {
     fn labels(&self, config: &Config, features: &Features) -> Labels {
         let lists = &config.cpu.cpuid;
         let is_wanted = |flag: &str| match &lists.attribute_whitelist[..] {
+            [] if self.processor.as_ref().is_some_and(|it| it.unlabelled.contains(flag)) => false,
             [] => !lists.attribute_blacklist.iter().any(|name| name == flag),
             only => only.iter().any(|name| name == flag),
         };
