@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use nfd_features::{Attributes, FeatureMap, FlagSet, InstanceSet};
+use nfd_sources::SourceName;
 
 use crate::Found;
 
@@ -85,7 +86,14 @@ impl Hold {
             Place::Attributes,
             |pass, feature, old, new| {
                 let place = Place::Attributes(feature.into());
-                pass.attributes(&place, old.view(), new.view()).into_iter().collect()
+                if SourceName::of_feature(feature) == Some(SourceName::Local) {
+                    // The lines of feature files have nothing to do with each other.
+                    pass.attributes(&place, old.view(), new.view()).into_iter().collect()
+                } else if found.features.attributes.contains_key(feature) {
+                    pass.state(&place, old.view(), new.view()).iter().collect()
+                } else {
+                    old.clone()
+                }
             },
         );
         pass.sets(&old.instances, &mut new.instances, Place::Instances, Pass::instances);
@@ -151,6 +159,25 @@ impl Pass<'_> {
         gone.filter(|(name, _)| self.keeps(place, Some(name))).chain(new.iter()).collect()
     }
 
+    /// The attributes of one thing are all old or all new, since a mix may never have existed.
+    /// The old ones stay only while nothing has happened but losses, and none of those is due.
+    fn state<'s>(
+        &mut self,
+        place: &Place,
+        old: Attributes<'s>,
+        new: Attributes<'s>,
+    ) -> Attributes<'s> {
+        if new.iter().any(|(name, value)| old.get(name) != Some(value)) {
+            return new;
+        }
+        let mut gone = old.iter().filter(|(name, _)| new.get(name).is_none());
+        if gone.all(|(name, _)| self.keeps(place, Some(name))) {
+            return old;
+        }
+        self.missing.retain(|item, _| item.place != *place);
+        new
+    }
+
     /// A kept instance stays behind the one that it followed, so that holding it changes nothing.
     fn instances(&mut self, feature: &str, old: &InstanceSet, new: &InstanceSet) -> InstanceSet {
         let mut arrivals: BTreeMap<_, _> =
@@ -162,14 +189,14 @@ impl Pass<'_> {
             let place = Place::Instance(feature.into(), identity);
             if let Some((position, new)) = found {
                 behind = position;
-                ordered.push((position, self.attributes(&place, old, new)));
+                ordered.push((position, self.state(&place, old, new)));
             } else if self.keeps(&place, None) {
-                ordered.push((behind, old.iter().collect()));
+                ordered.push((behind, old));
             }
         }
-        ordered.extend(arrivals.into_values().map(|(at, new)| (at, new.iter().collect())));
+        ordered.extend(arrivals.into_values());
         ordered.sort_by_key(|(position, _)| *position);
-        ordered.into_iter().map(|(_, attributes)| attributes).collect()
+        ordered.into_iter().map(|(_, attributes)| attributes.iter()).collect()
     }
 }
 
@@ -192,8 +219,8 @@ mod tests {
 
     use super::*;
 
-    /// Words such as `a` or `a=1` become a label, a flag and an attribute each, and words such as
-    /// `eth0:speed=1` or `eth0:` an instance.
+    /// Words such as `a` or `a=1` become a label, a flag and a feature file's line each. Words such
+    /// as `eth0:speed=1,mtu=9` or `eth0:` become an instance, and a feature of attributes too.
     fn found(words: &str) -> Found {
         let pair = |word: &'_ str| {
             let (name, value) = word.split_once('=').unwrap_or((word, ""));
@@ -203,15 +230,16 @@ mod tests {
             words.split_whitespace().partition(|word| word.contains(':'));
         let mut found = Found { labels: plain.into_iter().map(pair).collect(), ..Found::default() };
         if !words.is_empty() {
-            let instances =
-                devices.iter().filter_map(|word| word.split_once(':')).map(|(name, more)| {
-                    [("name".into(), name.into()), pair(more)]
-                        .into_iter()
-                        .filter(|(key, _)| !key.is_empty())
-                });
+            let mut instances = Vec::new();
+            for (name, more) in devices.iter().filter_map(|word| word.split_once(':')) {
+                let more = more.split_terminator(',').map(pair);
+                let all: Vec<_> = more.chain([("name".into(), name.into())]).collect();
+                found.features.attributes.insert(name.into(), all.iter().cloned().collect());
+                instances.push(all);
+            }
             found.features.flags.insert("f".into(), found.labels.keys().collect());
-            found.features.attributes.insert("f".into(), found.labels.iter().collect());
-            found.features.instances.insert("f".into(), instances.collect());
+            found.features.attributes.insert("local.f".into(), found.labels.iter().collect());
+            found.features.instances.insert("f".into(), instances.into_iter().collect());
         }
         found
     }
@@ -224,7 +252,6 @@ mod tests {
 
     #[test]
     fn only_disappearances_wait() {
-        // Each step is a time, what is found then, and what is shown.
         let stories: &[&[(u64, &str, &str)]] = &[
             &[(0, "a=1", "a=1"), (1, "a=2 b", "a=2 b")],
             &[(0, "a b", "a b"), (1, "b", "a b"), (30, "b c", "a b c"), (31, "b c", "b c")],
@@ -242,6 +269,24 @@ mod tests {
             &[(0, "w: x: y:", "w: x: y:"), (1, "x: z:", "w: x: y: z:"), (31, "x: z:", "x: z:")],
             &[(0, "x: x:", "x: x:"), (1, "x:", "x: x:"), (31, "x:", "x:")],
         ];
+        check(stories);
+    }
+
+    #[test]
+    fn attributes_are_held_together_or_not_at_all() {
+        const BOUND: &str = "x:driver=d,iommu=dma";
+        check(&[
+            &[(0, BOUND, BOUND), (1, "x:iommu=identity", "x:iommu=identity")],
+            &[(0, BOUND, BOUND), (1, "x:iommu=dma", BOUND), (2, "x:iommu=off", "x:iommu=off")],
+            &[(0, BOUND, BOUND), (1, "x:iommu=dma,vfs=8", "x:iommu=dma,vfs=8")],
+            &[(0, BOUND, BOUND), (1, "x:iommu=dma", BOUND), (20, "x:", BOUND), (31, "x:", "x:")],
+            &[(0, BOUND, BOUND), (1, "x:iommu=dma", BOUND), (20, "", BOUND), (49, "", BOUND)],
+            &[(0, "a=1 b", "a=1 b"), (1, "a=2", "a=2 b")],
+        ]);
+    }
+
+    /// Each step of a story is a time, what is found then, and what is shown.
+    fn check(stories: &[&[(u64, &str, &str)]]) {
         let start = Instant::now();
         for story in stories {
             let mut hold = Hold::default();
@@ -269,6 +314,21 @@ mod tests {
             update(&mut hold, now + Duration::from_secs(30), last);
             prop_assert_eq!(hold.shown(), &found(last));
             prop_assert_eq!(hold.next_release(), None);
+        }
+
+        #[test]
+        fn a_device_is_only_shown_in_a_state_that_it_has_had(
+            history in prop::collection::vec("(x:(a=[01],)?(b=0,)?(c=0,)?(d=0,)?)?", 1..12),
+        ) {
+            let (mut hold, mut now, mut states) = (Hold::default(), Instant::now(), Vec::new());
+            for words in &history {
+                now += Duration::from_secs(11);
+                update(&mut hold, now, words);
+                states.push(found(words).features);
+                let shown = &hold.shown().features;
+                prop_assert!(states.iter().any(|had| had.get("x").attributes == shown.get("x").attributes));
+                prop_assert!(states.iter().any(|had| had.instances == shown.instances));
+            }
         }
     }
 }
