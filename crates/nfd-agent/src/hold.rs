@@ -1,6 +1,6 @@
 //! Believing a disappearance slowly: `core.removalDelay`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use nfd_features::{Attributes, FeatureMap, FlagSet, InstanceSet};
@@ -29,6 +29,15 @@ pub(crate) struct Terms<'a> {
     pub is_meant: bool,
     /// When something of this name would have gone anyway.
     pub expiry: &'a dyn Fn(&str) -> Option<Instant>,
+    /// An instance of such a name has not gone, but is there under another.
+    pub former_names: &'a BTreeSet<(SourceName, String)>,
+}
+
+impl Terms<'_> {
+    fn is_renamed(&self, feature: &str, instance: Attributes<'_>) -> bool {
+        let named = SourceName::of_feature(feature).zip(instance.get("name"));
+        named.is_some_and(|(source, name)| self.former_names.contains(&(source, name.into())))
+    }
 }
 
 /// Anything that can go missing: a label, a feature, or a part of one.
@@ -190,7 +199,7 @@ impl Pass<'_> {
             if let Some((position, new)) = found {
                 behind = position;
                 ordered.push((position, self.state(&place, old, new)));
-            } else if self.keeps(&place, None) {
+            } else if !self.terms.is_renamed(feature, old) && self.keeps(&place, None) {
                 ordered.push((behind, old));
             }
         }
@@ -247,7 +256,8 @@ mod tests {
     fn update(hold: &mut Hold, now: Instant, words: &str) {
         let until = now + Duration::from_secs(30);
         let expiry = &|name: &str| (name == "expired").then_some(now);
-        hold.update(&found(words), &Terms { now, until, is_meant: false, expiry });
+        let former_names = &BTreeSet::new();
+        hold.update(&found(words), &Terms { now, until, is_meant: false, expiry, former_names });
     }
 
     #[test]

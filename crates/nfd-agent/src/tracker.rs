@@ -110,6 +110,7 @@ impl Tracker {
         let now = Instant::now();
         let until = now + self.delay;
         let is_meant = reason == Reason::Config;
+        let former_names = &self.discovery.take_former_names();
         let before = std::mem::replace(
             &mut self.expiry,
             self.discovery.expiry().cloned().unwrap_or_default(),
@@ -127,7 +128,7 @@ impl Tracker {
                 continue;
             }
             let expiry = &|item: &str| expiry_of(item).filter(|_| name == SourceName::Local);
-            released |= hold.update(found, &Terms { now, until, is_meant, expiry });
+            released |= hold.update(found, &Terms { now, until, is_meant, expiry, former_names });
             changed = true;
         }
         if changed {
@@ -136,7 +137,8 @@ impl Tracker {
         }
         // What follows from something that has had its delay does not get a second one.
         let is_meant = is_meant || released;
-        self.result.update(&self.assembled, &Terms { now, until, is_meant, expiry: &|_| None });
+        let terms = Terms { now, until, is_meant, expiry: &|_| None, former_names };
+        self.result.update(&self.assembled, &terms);
     }
 }
 
@@ -174,6 +176,39 @@ mod tests {
             _ if !tracker.current().labels.contains_key("gpu") => "gone",
             Some((due, _)) if due < Instant::now() + 500 * YEAR => "held until it expires",
             _ => "held",
+        }
+    }
+
+    #[test]
+    fn a_renamed_interface_is_listed_once_and_one_that_has_gone_is_held() {
+        for (feature, marker) in [("network.device", "device"), ("network.virtual", "queues")] {
+            let root = tempfile::tempdir().unwrap();
+            let path = |name: &str| root.path().join("sys/class/net").join(name);
+            let plug = |name, index| {
+                fs::create_dir_all(path(name).join(marker)).unwrap();
+                fs::write(path(name).join("ifindex"), index).unwrap();
+            };
+            let discovery = Discovery::new(Host::open(&root).unwrap(), "n", &Config::default());
+            let mut tracker = Tracker::new(discovery, YEAR);
+            let mut listed = || {
+                tracker.refresh(&[SourceName::Network].into(), &BTreeSet::new());
+                let interfaces = tracker.current().features.instances[feature].iter();
+                let mut names: Vec<_> = interfaces.filter_map(|it| it.get("name")).collect();
+                names.sort_unstable();
+                names.join(" ")
+            };
+            plug("eth0", "2");
+            assert_eq!(listed(), "eth0");
+            fs::rename(path("eth0"), path("ens4")).unwrap();
+            assert_eq!(listed(), "ens4");
+
+            // Its driver is loaded again, so it comes back as a new interface.
+            fs::remove_dir_all(path("ens4")).unwrap();
+            plug("eth0", "3");
+            assert_eq!(listed(), "ens4 eth0");
+            fs::rename(path("eth0"), path("ens4")).unwrap();
+            assert_eq!(listed(), "ens4");
+            assert_eq!(tracker.next_due(), None);
         }
     }
 

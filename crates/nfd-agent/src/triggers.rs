@@ -15,6 +15,9 @@ use tokio::io::unix::AsyncFd;
 const GATHER: Duration = Duration::from_millis(50);
 /// The least time between two requests, which bounds the writes that endless churn can cause.
 const SPACING: Duration = Duration::from_millis(750);
+/// How long after a device's event its interfaces are read again. udev has renamed them by then,
+/// of which a pod hears nothing.
+const SECOND_LOOK: Duration = Duration::from_secs(3);
 /// How long a writer may keep a file open before its content counts anyway.
 const WRITER_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -42,7 +45,7 @@ impl Triggers {
                 biased;
                 () = sleep_until(self.pending.due()) => break,
                 sources = drained(&mut self.uevents, Uevents::drain) => {
-                    sources.into_iter().for_each(|source| self.pending.add(source, Instant::now()));
+                    self.pending.note_uevents(sources, Instant::now());
                 }
                 changes = drained(&mut self.folders, FolderWatch::drain) => self.pending.note(changes),
             }
@@ -122,6 +125,8 @@ struct Pending {
     sources: BTreeSet<SourceName>,
     first_notice: Option<Instant>,
     last_taken: Option<Instant>,
+    /// When to read the interfaces once more.
+    second_look: Option<Instant>,
     /// Files that are open for writing, and when to stop waiting for each.
     writers: BTreeMap<(SourceName, OsString), Instant>,
 }
@@ -130,6 +135,13 @@ impl Pending {
     fn add(&mut self, source: SourceName, now: Instant) {
         self.sources.insert(source);
         self.first_notice.get_or_insert(now);
+    }
+
+    fn note_uevents(&mut self, sources: BTreeSet<SourceName>, now: Instant) {
+        if sources.contains(&SourceName::Network) {
+            self.second_look = Some(now + SECOND_LOOK);
+        }
+        sources.into_iter().for_each(|source| self.add(source, now));
     }
 
     fn note(&mut self, changes: Vec<(SourceName, FolderChange)>) {
@@ -149,13 +161,17 @@ impl Pending {
 
     fn due(&self) -> Option<Instant> {
         let gathered = self.first_notice.map(|first| first + GATHER);
-        let wanted = self.writers.values().copied().chain(gathered).min()?;
+        let wanted =
+            self.writers.values().copied().chain(gathered).chain(self.second_look).min()?;
         Some(self.last_taken.map_or(wanted, |last| wanted.max(last + SPACING)))
     }
 
     fn take(&mut self, now: Instant) -> BTreeSet<SourceName> {
         let overdue = self.writers.extract_if(.., |_, until| *until <= now);
         self.sources.extend(overdue.map(|((source, _), _)| source));
+        if self.second_look.take_if(|time| *time <= now).is_some() {
+            self.sources.insert(SourceName::Network);
+        }
         (self.first_notice, self.last_taken) = (None, Some(now));
         std::mem::take(&mut self.sources)
     }
@@ -163,7 +179,7 @@ impl Pending {
 
 #[cfg(test)]
 mod tests {
-    use SourceName::{Local, Pci};
+    use SourceName::{Local, Network, Pci};
 
     use super::*;
 
@@ -179,6 +195,16 @@ mod tests {
         pending.add(Pci, start + GATHER);
         assert_eq!(pending.due(), Some(start + GATHER + SPACING));
         assert_eq!(pending.take(start + GATHER + SPACING), [Pci].into());
+        assert_eq!(pending.due(), None);
+    }
+
+    #[test]
+    fn interfaces_are_read_once_more_after_udev_has_had_its_time() {
+        let (mut pending, start) = (Pending::default(), Instant::now());
+        pending.note_uevents([Pci, Network].into(), start);
+        assert_eq!(pending.take(start + GATHER), [Pci, Network].into());
+        assert_eq!(pending.due(), Some(start + SECOND_LOOK));
+        assert_eq!(pending.take(start + SECOND_LOOK), [Network].into());
         assert_eq!(pending.due(), None);
     }
 

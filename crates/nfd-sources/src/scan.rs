@@ -27,7 +27,7 @@ pub(crate) trait Source: Send {
     fn labels(&self, config: &Config, features: &Features) -> Labels;
 }
 
-/// What went wrong in one run of a source.
+/// What one run of a source has to tell beside its features.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Report {
@@ -35,6 +35,8 @@ pub struct Report {
     pub errors: Vec<Error>,
     /// What was read, but is partly wrong.
     pub warnings: Vec<Error>,
+    /// The `name` that an instance had in the run before, if it has another now. It has not gone.
+    pub former_names: BTreeSet<String>,
 }
 
 /// One run of one source.

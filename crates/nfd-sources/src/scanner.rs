@@ -47,7 +47,7 @@ impl Scanner {
             SourceName::Kernel => Box::<kernel::Kernel>::default(),
             SourceName::Local => Box::<local::Local>::default(),
             SourceName::Memory => Box::new(memory::Memory),
-            SourceName::Network => Box::new(network::Network),
+            SourceName::Network => Box::<network::Network>::default(),
             SourceName::Pci => Box::<pci::Pci>::default(),
             SourceName::Storage => Box::new(storage::Storage),
             SourceName::System => Box::new(system::System { node_name: node_name.to_owned() }),

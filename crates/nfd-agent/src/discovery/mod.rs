@@ -53,6 +53,8 @@ struct Source {
     scanner: Scanner,
     has_run: bool,
     empty_mounts: BTreeSet<PathBuf>,
+    /// As of the last run, until they are taken.
+    former_names: BTreeSet<String>,
     read_problems: Problems,
     label_problems: Problems,
 }
@@ -168,6 +170,14 @@ impl Discovery {
         self.sources.values().flat_map(|source| source.empty_mounts.clone()).collect()
     }
 
+    /// The names that instances have just given up for others, each with its source.
+    pub(crate) fn take_former_names(&mut self) -> BTreeSet<(SourceName, String)> {
+        let all = self.sources.iter_mut().flat_map(|(&name, source)| {
+            std::mem::take(&mut source.former_names).into_iter().map(move |former| (name, former))
+        });
+        all.collect()
+    }
+
     /// What each enabled source, other than `Custom`, has found.
     pub fn found(&self) -> &BTreeMap<SourceName, Found> {
         &self.found
@@ -206,13 +216,14 @@ impl Discovery {
 
 impl Source {
     fn new(scanner: Scanner) -> Self {
-        let (empty_mounts, read_problems, label_problems) = Default::default();
-        Self { scanner, has_run: false, empty_mounts, read_problems, label_problems }
+        let (empty_mounts, former_names, read_problems, label_problems) = Default::default();
+        Self { scanner, has_run: false, empty_mounts, former_names, read_problems, label_problems }
     }
 
     fn scan(&mut self, settings: &Settings) -> Report {
         let report = self.scanner.scan(&settings.sources);
         self.has_run = true;
+        self.former_names.clone_from(&report.former_names);
         self.empty_mounts.clear();
         let mut own = Vec::new();
         for problem in report.errors.iter().chain(&report.warnings) {

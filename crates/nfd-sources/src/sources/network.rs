@@ -1,5 +1,7 @@
 //! Network interfaces.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::Path;
 
 use nfd_features::{Features, InstanceSet};
@@ -12,13 +14,18 @@ const FOLDER: &str = "sys/class/net";
 const DEVICE: &str = "network.device";
 const VIRTUAL: &str = "network.virtual";
 
-pub(crate) struct Network;
+#[derive(Default)]
+pub(crate) struct Network {
+    /// The kernel's number for each name of the last run. An interface keeps it when it is renamed.
+    indexes: BTreeMap<OsString, u32>,
+}
 
 impl Source for Network {
     fn discover(&mut self, scan: &mut Scan<'_>) {
         match scan.host.list(FOLDER) {
             Ok(None) => {}
             Ok(Some(entries)) => {
+                self.note_renames(scan, &entries);
                 let (devices, virtuals) = interfaces(scan, &entries);
                 scan.set(DEVICE, Ok(Some(devices)));
                 scan.set(VIRTUAL, Ok(Some(virtuals)));
@@ -39,6 +46,21 @@ impl Source for Network {
             ("sriov.capable", any_positive("sriov_totalvfs")),
             ("sriov.configured", any_positive("sriov_numvfs")),
         ])
+    }
+}
+
+impl Network {
+    fn note_renames(&mut self, scan: &Scan<'_>, entries: &[Entry]) {
+        let mut before = std::mem::take(&mut self.indexes);
+        for Entry { name, .. } in entries {
+            let known = before.remove(name);
+            // It may have been renamed since it was listed, which the next run is to find out.
+            let read = scan.host.number(Path::new(FOLDER).join(name).join("ifindex"));
+            self.indexes.extend(read.ok().flatten().or(known).map(|index| (name.clone(), index)));
+        }
+        before.retain(|_, index| self.indexes.values().any(|other| other == index));
+        let names = before.keys().map(|name| name.to_string_lossy().into_owned());
+        scan.report.borrow_mut().former_names.extend(names);
     }
 }
 
