@@ -1,5 +1,7 @@
 //! nfd-gc, and through it what all daemons share.
 
+use std::time::Duration;
+
 use nfd_policy::names::{NODE_NAME, node_label_value};
 use nfd_tests::*;
 use serde_json::json;
@@ -51,7 +53,7 @@ fn objects_go_with_their_node_and_no_others() {
         );
     }
 
-    let gc = cluster.gc().arg("-list-size=1").start();
+    let gc = cluster.gc().args(["-list-size=1", "-grace-period=0s"]).start();
     until_eq(|| features(&cluster), ["leaves", "long", "stays", "unlabelled", "vendor"]);
     until_eq(|| names(&cluster, TOPOLOGIES), ["leaves", "stays"]);
 
@@ -70,7 +72,7 @@ fn a_node_that_comes_back_keeps_its_objects() {
     let cluster = Cluster::take();
     cluster.add_node("back");
     cluster.add_features("back", json!({}));
-    let gc = cluster.gc().args(["-v=1", "-log-format=json"]).start();
+    let gc = cluster.gc().args(["-v=1", "-log-format=json", "-grace-period=0s"]).start();
     until("the first pass is over", || gc.user.count("list", "noderesourcetopologies") > 0);
 
     // Stopped, it meets the deletion only when the node is back.
@@ -88,6 +90,38 @@ fn a_node_that_comes_back_keeps_its_objects() {
     }
     gc.signal(Signal::SIGINT);
     assert!(gc.wait().success());
+}
+
+#[test]
+fn a_node_that_registers_again_after_some_seconds_is_labelled_without_its_worker() {
+    let cluster = Cluster::take();
+    cluster.add_node("n");
+    cluster.add_features("n", json!({"labels": {"gpu": "1"}}));
+    let (_master, gc) = (cluster.master().start(), cluster.gc().start());
+    until("it is labelled", || cluster.label("n", "gpu").is_some());
+    until("the first pass is over", || gc.user.count("list", "noderesourcetopologies") > 0);
+
+    cluster.delete(&format!("{NODES}/n"));
+    until("the deletion is noticed", || gc.user.count("list", "noderesourcetopologies") > 1);
+    stays_for(Duration::from_secs(6), "the object stays", || features(&cluster) == ["n"]);
+    cluster.add_node("n");
+    until("it is labelled again", || cluster.label("n", "gpu").is_some());
+    assert_eq!(gc.user.writes(), 0);
+}
+
+#[test]
+fn an_object_that_changes_in_the_grace_period_goes_after_another() {
+    let cluster = Cluster::take();
+    cluster.add_node("n");
+    cluster.add_features("n", json!({}));
+    let gc = cluster.gc().arg("-grace-period=5s").start();
+    until("the first pass is over", || gc.user.count("list", "noderesourcetopologies") > 0);
+
+    cluster.delete(&format!("{NODES}/n"));
+    until("the object is listed", || gc.user.count("list", "noderesourcetopologies") > 1);
+    cluster.patch(&format!("{FEATURES}/n"), json!({"spec": {"labels": {"late": "1"}}}));
+    until("the object goes", || features(&cluster).is_empty());
+    until_eq(|| gc.user.count("delete", "nodefeatures"), 2);
 }
 
 #[test]
@@ -113,7 +147,7 @@ fn a_pass_that_an_outage_cut_short_is_repeated() {
     let cluster = Cluster::take();
     cluster.add_features("gone", json!({}));
     let relay = Relay::to(cluster.port());
-    let gc = cluster.gc().via(&relay).start();
+    let gc = cluster.gc().arg("-grace-period=3s").via(&relay).start();
     relay.cut();
     until("the watch and the pass have both failed", || {
         gc.log().matches("retrying").count() >= 2 || features(&cluster).is_empty()

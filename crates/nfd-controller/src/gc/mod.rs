@@ -1,6 +1,7 @@
 //! Deletes the NodeFeatures and NodeResourceTopologies of nodes that no longer exist.
 
 mod sweep;
+mod waiting;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -13,6 +14,14 @@ use tokio_util::sync::CancellationToken;
 
 use self::sweep::{Scope, Sweeper};
 
+/// Kubernetes deletes the pods of a missing Node within 80 seconds. Until then the node's worker
+/// may run on, and would notice the loss of its object only on its timer. Later a new one starts.
+const GRACE_PERIOD: Duration = Duration::from_secs(90);
+/// Time for a Node that is being registered to appear, however short the interval.
+const LEAST_GRACE_PERIOD: Duration = Duration::from_secs(3);
+/// The pause after a pass, in which the deletions of a scale-down gather for one list.
+const SPACING: Duration = Duration::from_secs(3);
+
 /// How a [`Collector`] works.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -21,11 +30,21 @@ pub struct Settings {
     pub interval: Option<Duration>,
     /// The page size of lists; 0 asks for all at once.
     pub list_size: u32,
+    /// How long a node must be missing before its objects go. Without it, that is 90 seconds, or
+    /// the interval if that is shorter, but at least three.
+    pub grace_period: Option<Duration>,
+}
+
+impl Settings {
+    fn grace(&self) -> Duration {
+        let interval = self.interval.unwrap_or(GRACE_PERIOD);
+        self.grace_period.unwrap_or(interval.clamp(LEAST_GRACE_PERIOD, GRACE_PERIOD))
+    }
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { interval: Some(Duration::from_secs(3600)), list_size: 200 }
+        Self { interval: Some(Duration::from_secs(3600)), list_size: 200, grace_period: None }
     }
 }
 
@@ -40,7 +59,7 @@ impl Collector {
     /// Registers the `nfd_gc_*` metrics. No request is sent yet.
     pub fn new(client: Client, settings: Settings, registry: &mut Registry) -> Self {
         Self {
-            sweeper: Sweeper::new(client.clone(), settings.list_size, registry),
+            sweeper: Sweeper::new(client.clone(), settings.list_size, settings.grace(), registry),
             client,
             settings,
         }
@@ -94,25 +113,64 @@ async fn sweep_on_request(
     let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(300));
     let mut retry = std::pin::pin!(sleep(Duration::ZERO));
     let mut unfinished: Option<Scope> = None;
+    let mut pause = std::pin::pin!(sleep(Duration::ZERO));
     loop {
-        let mut scope = tokio::select! {
-            Some(scope) = requested.recv() => scope,
-            () = &mut round => Scope::All,
-            () = &mut retry, if unfinished.is_some() => unfinished.take().unwrap_or(Scope::All),
+        let time_left = sweeper.time_left();
+        let next_request = async {
+            pause.as_mut().await;
+            requested.recv().await
         };
-        while let Ok(more) = requested.try_recv() {
-            scope = scope.and(more);
-        }
-        let is_done = sweeper.sweep(&scope).await;
-        if scope == Scope::All {
-            round.set(next_round());
-            unfinished = None;
-        }
-        if !is_done {
+        let scope = tokio::select! {
+            Some(scope) = next_request => {
+                sweeper.note_request(&scope);
+                Some(scope)
+            }
+            () = &mut round => Some(Scope::All),
+            () = &mut retry, if unfinished.is_some() => unfinished.take(),
+            () = sleep(time_left.unwrap_or_default()), if time_left.is_some() => None,
+        };
+        // These come before a deletion too, since they may start a node's time anew.
+        let more = std::iter::from_fn(|| requested.try_recv().ok());
+        let more = more.inspect(|scope| sweeper.note_request(scope));
+        let failed = match scope.into_iter().chain(more).reduce(Scope::and) {
+            Some(scope) => {
+                let is_full = scope == Scope::All;
+                let failed = sweeper.examine(scope).await;
+                pause.set(sleep(SPACING));
+                if is_full {
+                    round.set(next_round());
+                    unfinished = None;
+                }
+                failed
+            }
+            None => sweeper.collect().await,
+        };
+        if let Some(failed) = failed {
             retry.set(sleep(backoff.delay()));
-            unfinished = unfinished.into_iter().chain([scope]).reduce(Scope::and);
-        } else if unfinished.is_none() {
+            unfinished = unfinished.into_iter().chain([failed]).reduce(Scope::and);
+        } else if unfinished.is_none() && sweeper.time_left().is_none() {
             backoff.reset();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_interval_shortens_the_grace_period_unless_that_is_given() {
+        for (interval, given, expected) in [
+            (Some(3600), None, 90),
+            (None, None, 90),
+            (Some(10), None, 10),
+            (Some(1), None, 3),
+            (Some(1), Some(600), 600),
+            (Some(3600), Some(0), 0),
+        ] {
+            let [interval, grace_period] = [interval, given].map(|it| it.map(Duration::from_secs));
+            let settings = Settings { interval, grace_period, ..Settings::default() };
+            assert_eq!(settings.grace().as_secs(), expected);
         }
     }
 }

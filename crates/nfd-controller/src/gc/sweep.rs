@@ -1,4 +1,4 @@
-//! One pass: find objects whose node seems gone, make sure of it, and delete them.
+//! Finding objects whose node seems gone, and later making sure of it and deleting them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -10,9 +10,10 @@ use nfd_policy::names::{NODE_NAME, node_label_value};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
+use tokio::time::Instant;
 
-/// Time for a Node that is being registered, or registered again, to appear.
-const GRACE: Duration = Duration::from_secs(3);
+use super::waiting::Waiting;
+
 /// Keeps a label selector, and so the URL, under 4 KiB.
 const NODES_PER_SELECTOR: usize = 50;
 
@@ -84,18 +85,33 @@ struct Suspect {
     version: String,
 }
 
+/// The objects of one node.
+struct Case {
+    objects: Vec<Suspect>,
+    /// Only such a pass finds an object whose label and annotation disagree.
+    from_full_pass: bool,
+}
+
 type ByKind = Family<[(&'static str, &'static str); 1], Counter>;
 
 pub(super) struct Sweeper {
     client: Client,
     list_size: u32,
+    waiting: Waiting<Case>,
     deleted: ByKind,
     failed: ByKind,
     outage: Outage,
+    /// Whether nothing has failed since the last full pass began.
+    is_working: bool,
 }
 
 impl Sweeper {
-    pub(super) fn new(client: Client, list_size: u32, registry: &mut Registry) -> Self {
+    pub(super) fn new(
+        client: Client,
+        list_size: u32,
+        grace: Duration,
+        registry: &mut Registry,
+    ) -> Self {
         let mut counter = |name, help| {
             let family = ByKind::default();
             for kind in Kind::ALL {
@@ -107,23 +123,47 @@ impl Sweeper {
         Self {
             client,
             list_size,
+            waiting: Waiting::new(grace),
             deleted: counter(
                 "nfd_gc_objects_deleted",
                 "Objects deleted because their node is gone",
             ),
             failed: counter("nfd_gc_object_delete_failures", "Deletions that failed"),
             outage: Outage::default(),
+            is_working: false,
         }
     }
 
-    /// Whether the pass is done, or else should soon be repeated.
-    pub(super) async fn sweep(&mut self, scope: &Scope) -> bool {
-        let mut errors = Vec::new();
-        let suspects = self.suspects(scope, &mut errors).await;
-        if !suspects.is_empty() {
-            tokio::time::sleep(GRACE).await;
+    /// A Node that is deleted now was there until now, so an earlier wait for it does not count.
+    pub(super) fn note_request(&mut self, scope: &Scope) {
+        if let Scope::Nodes(nodes) = scope {
+            nodes.iter().for_each(|node| self.waiting.forget(node));
         }
-        for (node, objects) in suspects {
+    }
+
+    /// How long it is until [`collect`](Self::collect) has work, if any node is waiting.
+    pub(super) fn time_left(&self) -> Option<Duration> {
+        self.waiting.time_left(Instant::now())
+    }
+
+    /// Starts the grace period of the nodes that seem gone. Gives what should soon be tried again.
+    pub(super) async fn examine(&mut self, scope: Scope) -> Option<Scope> {
+        let mut errors = Vec::new();
+        let from_full_pass = scope == Scope::All;
+        for (node, objects) in self.suspects(&scope, &mut errors).await {
+            self.waiting.add(node, Case { objects, from_full_pass }, Instant::now());
+        }
+        self.is_working |= from_full_pass;
+        let unfinished = self.report(&errors).then_some(scope);
+        self.note_recovery();
+        unfinished
+    }
+
+    /// Deletes the objects of the nodes whose time is up. Gives what should be examined again.
+    pub(super) async fn collect(&mut self) -> Option<Scope> {
+        let mut unfinished = Vec::new();
+        for (node, Case { objects, from_full_pass }) in self.waiting.take_due(Instant::now()) {
+            let mut errors = Vec::new();
             match self.exists(&node).await {
                 Ok(true) => {
                     tracing::debug!(node, "keeping the objects of a node that has appeared")
@@ -135,16 +175,33 @@ impl Sweeper {
                 }
                 Err(error) => errors.push(error),
             }
+            if self.report(&errors) {
+                unfinished.push(if from_full_pass {
+                    Scope::All
+                } else {
+                    Scope::Nodes([node].into())
+                });
+            }
         }
-        errors
-            .iter()
-            .filter(|error| !error.is_conflict())
-            .for_each(|error| self.outage.failed(error));
-        if errors.is_empty() && *scope == Scope::All {
+        self.note_recovery();
+        unfinished.into_iter().reduce(Scope::and)
+    }
+
+    /// An outage is over once a full pass has worked, with the deletions that follow from it.
+    fn note_recovery(&mut self) {
+        if self.is_working && self.time_left().is_none() {
             self.outage.ended("collecting works again");
         }
+    }
+
+    /// Logs the errors, and tells whether they call for another try.
+    fn report(&mut self, errors: &[Error]) -> bool {
+        for error in errors.iter().filter(|error| !error.is_conflict()) {
+            self.outage.failed(error);
+        }
+        self.is_working &= errors.is_empty();
         // A missing permission waits for the next round, since full lists are costly.
-        errors.iter().all(Error::is_forbidden)
+        !errors.iter().all(Error::is_forbidden)
     }
 
     async fn suspects(
