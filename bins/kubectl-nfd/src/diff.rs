@@ -8,7 +8,7 @@ use nfd_terminal::{Format, Outcome, count, heading, table};
 
 use crate::cluster::ClusterArgs;
 use crate::input::RuleArgs;
-use crate::phrases::{lines, paragraphs, release_lines, some_of, spell};
+use crate::phrases::{lines, loss_lines, paragraphs, release_lines, some_of, spell};
 use crate::{Error, findings};
 
 /// A value that differs on every node must not push the other changes out of view.
@@ -133,9 +133,11 @@ fn warnings(diff: &Diff) -> Vec<String> {
         format!("EVICTION: {item} evicts all pods that do not tolerate it from {nodes}.")
     });
     said.extend(diff.held_evictions.iter().flat_map(release_lines));
+    said.extend(diff.held_losses.iter().flat_map(loss_lines));
     said.extend(call_out(all().filter(|group| group.blocks_worker), |item, nodes| {
         format!(
-            "The worker's pods do not tolerate {item}; features would go stale on up to {nodes}."
+            "The worker's pods do not tolerate {item}; features would go stale on up to {nodes}, \
+             and without a worker the taint can then never clear."
         )
     }));
     said.extend(call_out(all().filter(|group| group.step.takes_over), |item, nodes| {

@@ -13,7 +13,7 @@ use nfd_terminal::{Format, Outcome, count, heading, table};
 use crate::Error;
 use crate::cluster::ClusterArgs;
 use crate::input::{self, RuleArgs};
-use crate::phrases::{lines, pairs, paragraphs, release_lines, some_of, spell};
+use crate::phrases::{lines, loss_lines, pairs, paragraphs, release_lines, some_of, spell};
 
 /// The flags of `explain`.
 #[derive(clap::Args)]
@@ -69,6 +69,11 @@ fn describe(all: &NodeExplanation, label: Option<&str>) -> String {
         facts.push(format!("  kubectl annotate node {} {PAUSED}-", all.node));
     }
     facts.extend(all.held_evictions.iter().flat_map(release_lines));
+    facts.extend(all.held_losses.iter().flat_map(loss_lines));
+    facts.extend(all.items.iter().filter(|item| item.blocks_worker).map(|item| {
+        let taint = spell(item.kind, &item.name, &item.value);
+        format!("The worker does not tolerate {taint}. Where that keeps it off the node, the taint can never clear.")
+    }));
     facts.extend(all.take_overs.iter().map(|message| format!("Event TookOver: {message}")));
 
     let mut blocks = vec![heading(&format!("Node {}", all.node)) + &lines(facts)];
@@ -122,7 +127,9 @@ fn state(item: &Item) -> String {
     };
     match (&item.state, item.origin.is_some()) {
         (State::Set, _) => "set".into(),
-        (State::Pending { .. }, false) => "to be removed".into(),
+        (State::Pending { on_node: Some(value), .. }, false) if *value == item.value => {
+            "to be removed".into()
+        }
         (State::Pending { on_node, takes_over: true }, _) => {
             format!("to be taken over from someone else{}", has(on_node))
         }
@@ -143,6 +150,12 @@ fn rule(report: &RuleReport, with_matching_terms: bool) -> String {
         Verdict::Fails(cause) => format!("fails: {cause}"),
     };
     let mut text = heading(&format!("Rule {:?} of {} {verdict}", report.rule, report.object));
+    if let Some(generation) = report.last_good_generation {
+        text += &lines([format!(
+            "  Generation {generation} of it stays in force. To end that, mend it: kubectl edit nfr {}",
+            report.object
+        )]);
+    }
     if with_matching_terms || report.verdict != Verdict::Holds {
         let all = &report.terms;
         text.extend(all.match_features.iter().map(|one| term(one, "  ")));

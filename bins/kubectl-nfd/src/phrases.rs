@@ -1,7 +1,7 @@
 //! Wording that `explain`, `diff` and `features` share.
 
 use nfd_features::Attributes;
-use nfd_inspect::HeldEviction;
+use nfd_inspect::{HeldEviction, HeldLoss};
 use nfd_policy::Kind;
 use nfd_policy::names::ALLOW_EVICTION;
 use nfd_terminal::{count, escape};
@@ -17,8 +17,9 @@ pub fn spell(kind: Kind, name: &str, value: &str) -> String {
 
 /// What the eviction guard holds back, and the command that releases it.
 pub fn release_lines(held: &HeldEviction) -> [String; 2] {
-    let HeldEviction { key, node_count, object, release, .. } = held;
-    let nodes = count(*node_count, "node");
+    let HeldEviction { key, node_count, object, release, pool, .. } = held;
+    let pool = pool.as_ref().map(|pool| format!(" in the pool {pool}")).unwrap_or_default();
+    let nodes = count(*node_count, "node") + &pool;
     [
         format!(
             "The eviction guard holds back {key}, which would evict pods from {nodes}. To release it:"
@@ -27,6 +28,12 @@ pub fn release_lines(held: &HeldEviction) -> [String; 2] {
             "  kubectl annotate --overwrite nodefeaturerule {object} {ALLOW_EVICTION}={release}"
         ),
     ]
+}
+
+/// What the loss guard holds back, and the command that releases it.
+pub fn loss_lines(held: &HeldLoss) -> [String; 2] {
+    let object = held.object.as_ref().map(|name| format!(", on {name}")).unwrap_or_default();
+    [format!("Loss guard{object}: {held}. To release it:"), format!("  {}", held.remedy())]
 }
 
 /// Escaped lines, each with its line end.

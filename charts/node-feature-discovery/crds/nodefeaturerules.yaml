@@ -323,6 +323,83 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              guards:
+                description: What the guards count and hold, so that it outlives the master.
+                properties:
+                  holds:
+                    description: "What is held back: a NoExecute taint from coming, anything else from going."
+                    items:
+                      description: One item that a guard holds back.
+                      properties:
+                        item:
+                          description: The item.
+                          properties:
+                            kind:
+                              description: label, extendedResource or taint.
+                              type: string
+                            name:
+                              description: Its full name; for a taint, key:Effect.
+                              type: string
+                          type: object
+                        nodes:
+                          description: How many nodes wait.
+                          format: int64
+                          type: integer
+                        outOf:
+                          description: >-
+                            The number of nodes of which the share is taken. It does not grow during the
+                            hold.
+                          format: int64
+                          type: integer
+                        pool:
+                          description: The pool in which it hits too many nodes, or nothing for the whole cluster.
+                          type: string
+                        since:
+                          description: When the hold began.
+                          format: date-time
+                          type: string
+                      type: object
+                    type: array
+                  recent:
+                    description: "What was let through lately, and still counts: NoExecute taints that came, and anything else that went."
+                    items:
+                      description: The nodes that lately got or lost one item.
+                      properties:
+                        at:
+                          description: When they were hit, rounded up to a tenth of the window.
+                          format: date-time
+                          type: string
+                        item:
+                          description: The item.
+                          properties:
+                            kind:
+                              description: label, extendedResource or taint.
+                              type: string
+                            name:
+                              description: Its full name; for a taint, key:Effect.
+                              type: string
+                          type: object
+                        nodes:
+                          description: How many they are.
+                          format: int64
+                          type: integer
+                        pool:
+                          description: The pool of these nodes, if they are in one.
+                          type: string
+                      type: object
+                    type: array
+                type: object
+              lastGood:
+                description: The version of the rules that a master falls back on.
+                properties:
+                  generation:
+                    description: Its generation, which is an earlier one while an edit is held back.
+                    format: int64
+                    type: integer
+                  rules:
+                    description: Its rules as JSON, each with the earlier versions that run where it fails.
+                    type: string
+                type: object
               matchedNodes:
                 description: How many nodes at least one of the rules matches.
                 format: int64

@@ -38,6 +38,17 @@ pub trait Decoder {
         body: Result<(Self::Spec<'_>, Self::Status<'_>), DecodeError>,
     ) -> Self::Output;
 
+    /// Takes an object whose status fits and whose spec does not. The status is dropped, unless
+    /// the decoder has a use for it.
+    fn decode_without_spec(
+        &mut self,
+        meta: Meta,
+        error: DecodeError,
+        _status: Self::Status<'_>,
+    ) -> Self::Output {
+        self.decode(meta, Err(error))
+    }
+
     /// Decodes one object's JSON. It fails only if that has no readable metadata.
     fn decode_json(&mut self, json: &[u8]) -> serde_json::Result<Self::Output>
     where
@@ -103,6 +114,10 @@ pub(crate) fn first_object<D: Decoder>(
         Ok((wire, length)) => Ok((finish(decoder, wire), length)),
         Err(error) if error.is_eof() => Err(error),
         Err(error) => {
+            if let Ok((wire, length)) = first_value::<Wire<IgnoredAny, D::Status<'_>>>(bytes) {
+                let output = decoder.decode_without_spec(wire.metadata, error.into(), wire.status);
+                return Ok((output, length));
+            }
             let (envelope, length) = first_value::<Envelope>(bytes)?;
             Ok((decoder.decode(envelope.metadata, Err(error.into())), length))
         }

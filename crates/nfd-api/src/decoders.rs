@@ -1,9 +1,11 @@
 //! What the master and the tools keep of NFD's own objects.
 
+use std::collections::BTreeSet;
+use std::fmt;
 use std::sync::Arc;
 
 use nfd_features::{AttributeSet, Pool, RawFeatures};
-use nfd_policy::names::{ALLOW_EVICTION, WORKER_VERSION};
+use nfd_policy::names::{ALLOW_EVICTION, ALLOW_REMOVAL, WORKER_VERSION};
 use nfd_policy::{Report, RuleSet};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -33,6 +35,38 @@ impl NodeFeatureObject {
     /// Whether the object counts for a Node of its node's name and this UID.
     pub fn applies_to(&self, node_uid: &str) -> bool {
         self.node_uid.as_deref().is_none_or(|owner| owner == node_uid)
+    }
+
+    /// Why the object does not count, as far as the Node's UID is known and namespaces are selected.
+    pub fn exclusion(
+        &self,
+        node_uid: Option<&str>,
+        namespaces: Option<&BTreeSet<String>>,
+    ) -> Option<Exclusion> {
+        if namespaces.is_some_and(|selected| !selected.contains(&*self.namespace)) {
+            return Some(Exclusion::Namespace);
+        }
+        node_uid.is_some_and(|uid| !self.applies_to(uid)).then_some(Exclusion::EarlierNode)
+    }
+}
+
+/// Why a NodeFeature does not count for the node that it names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Exclusion {
+    /// The config does not select its namespace.
+    Namespace,
+    /// An earlier Node of that name owns it.
+    EarlierNode,
+}
+
+/// Prints what follows the object's name in a sentence.
+impl fmt::Display for Exclusion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Namespace => "is outside restrictions.nodeFeatureNamespaceSelector",
+            Self::EarlierNode => "belongs to an earlier Node of this name",
+        })
     }
 }
 
@@ -106,12 +140,23 @@ impl Decoder for RuleDecoder {
         meta: Meta,
         body: Result<(RuleSpec, Option<&RawValue>), DecodeError>,
     ) -> Self::Output {
-        let status = lenient_status(&body);
+        let status = lenient_status(body.as_ref().ok().and_then(|(_, status)| *status));
         let rules = body.map(|(spec, _)| {
             RuleSet::new(&*meta.name, spec.rules)
                 .allowing_evictions(meta.annotations.get(ALLOW_EVICTION))
+                .allowing_removals(meta.annotations.get(ALLOW_REMOVAL))
         });
         RulesObject { meta, rules, status }
+    }
+
+    /// The status holds the last good version.
+    fn decode_without_spec(
+        &mut self,
+        meta: Meta,
+        error: DecodeError,
+        status: Option<&RawValue>,
+    ) -> Self::Output {
+        RulesObject { meta, rules: Err(error), status: lenient_status(status) }
     }
 }
 
@@ -129,7 +174,7 @@ impl Decoder for GroupDecoder {
         meta: Meta,
         body: Result<(GroupSpec, Option<&RawValue>), DecodeError>,
     ) -> Self::Output {
-        let status = lenient_status(&body);
+        let status = lenient_status(body.as_ref().ok().and_then(|(_, status)| *status));
         let rules = body.map(|(spec, _)| {
             RuleSet::new(
                 &*meta.name,
@@ -141,9 +186,6 @@ impl Decoder for GroupDecoder {
 }
 
 /// An odd status must not put the rules beside it out of action.
-fn lenient_status<Spec, Status: Default + for<'de> Deserialize<'de>>(
-    body: &Result<(Spec, Option<&RawValue>), DecodeError>,
-) -> Status {
-    let json = body.as_ref().ok().and_then(|(_, status)| *status);
+fn lenient_status<Status: Default + for<'de> Deserialize<'de>>(json: Option<&RawValue>) -> Status {
     json.and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default()
 }

@@ -23,6 +23,7 @@ mod decode;
 mod decoders;
 mod error;
 mod extent;
+mod guard_status;
 mod list;
 mod list_reader;
 mod meta;
@@ -30,6 +31,7 @@ mod path;
 mod resources;
 mod route;
 mod skim;
+mod unknown_fields;
 mod watch;
 mod watch_reader;
 
@@ -38,8 +40,11 @@ pub use client::Client;
 pub use connect::ConnectError;
 pub use crds::crds;
 pub use decode::{DecodeError, Decoder, MetaDecoder};
-pub use decoders::{GroupDecoder, NodeFeatureDecoder, NodeFeatureObject, RuleDecoder, RulesObject};
+pub use decoders::{
+    Exclusion, GroupDecoder, NodeFeatureDecoder, NodeFeatureObject, RuleDecoder, RulesObject,
+};
 pub use error::Error;
+pub use guard_status::{GuardStatus, Hit, Hold, Item, LastGood};
 pub use meta::{Meta, Owner};
 pub use path::{
     ApiPath, EVENTS, LEASES, NAMESPACES, NODE_FEATURE_GROUPS, NODE_FEATURE_RULES, NODE_FEATURES,

@@ -19,6 +19,8 @@ pub struct Meta {
     pub resource_version: String,
     /// Counts the changes to its spec.
     pub generation: i64,
+    /// When it was created, in RFC 3339's form.
+    pub creation_timestamp: Option<String>,
     /// Its labels.
     #[serde(deserialize_with = "AttributeSet::deserialize_map")]
     pub labels: AttributeSet,

@@ -10,6 +10,8 @@ use nfd_rules::{GroupRule, Rule};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::{GuardStatus, LastGood};
+
 /// The API group of NFD's resources.
 pub const GROUP: &str = "nfd.k8s-sigs.io";
 /// Their `apiVersion`.
@@ -102,7 +104,7 @@ pub struct NodeFeatureSpec {
 }
 
 /// A NodeFeatureRule's spec.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(default)]
 #[schemars(extend("required" = ["rules"]))]
 #[non_exhaustive]
@@ -123,6 +125,10 @@ pub struct RuleStatus {
     /// `Ready` is false if a rule fails, or an output is rejected, contested or held back.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+    /// The version of the rules that a master falls back on.
+    pub last_good: Option<LastGood>,
+    /// What the guards count and hold, so that it outlives the master.
+    pub guards: Option<GuardStatus>,
 }
 
 /// One aspect of an object's state.
@@ -158,7 +164,7 @@ pub enum ConditionStatus {
 }
 
 /// A NodeFeatureGroup's spec.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["featureGroupRules"]))]
 #[non_exhaustive]

@@ -153,7 +153,7 @@ impl Driver {
     /// Does what is due. Returns whether there is more to do at once.
     pub(crate) fn step(&mut self, now: Instant) -> bool {
         let is_leading = self.gate.is_leading();
-        self.fleet.set_leading(is_leading);
+        self.fleet.set_leading(is_leading, now);
         self.fleet.metrics.leader.set(is_leading.into());
         let was_active = self.fleet.is_active();
         self.fleet.advance(now);
@@ -183,7 +183,7 @@ impl Driver {
             self.teller.tell(&notice);
         }
         self.answer_reports();
-        self.fleet.has_backlog()
+        self.fleet.has_backlog(now)
     }
 
     pub(crate) fn take(&mut self, input: Input) {

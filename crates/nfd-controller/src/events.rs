@@ -32,12 +32,14 @@ const MOST_BYTES: usize = 400;
 pub(crate) enum Cause {
     Unreadable,
     EvictionHeld,
+    LossHeld,
     RuleFailed,
     OutputRejected,
     Conflict,
     Contested,
     TookOver,
     LeftoverFeatures,
+    NamespaceNotSelected,
     /// The config keeps an output off the node, which is nobody's fault.
     Filtered,
 }
@@ -190,7 +192,9 @@ fn event(notice: &Notice) -> Event {
     Event {
         metadata: ObjectMeta { generate_name: Some(format!("{stem}-")), ..Default::default() },
         involved_object: ObjectReference {
-            api_version: Some(if kind == "Node" { "v1" } else { API_VERSION }.into()),
+            api_version: Some(
+                if matches!(kind, "Node" | "Namespace") { "v1" } else { API_VERSION }.into(),
+            ),
             kind: Some(kind.into()),
             namespace: Some(namespace).filter(|name| !name.is_empty()),
             name: Some(name),

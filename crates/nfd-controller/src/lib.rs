@@ -20,6 +20,7 @@
 //! # }
 //! ```
 
+mod clock;
 mod controller;
 mod driver;
 mod election;
@@ -28,9 +29,11 @@ mod feeds;
 mod flags;
 mod fleet;
 pub mod gc;
+mod guards;
 mod metrics;
 mod prune;
 mod reports;
+mod revision;
 mod status;
 #[cfg(test)]
 mod testing;
@@ -40,6 +43,9 @@ pub use flags::{ConfigError, ConfigFlags};
 // For the benchmarks, which drive a fleet without a cluster.
 #[doc(hidden)]
 pub use fleet::{Fleet, Job, Write};
+// For the command-line tools, which ask a fleet what it would do.
+#[doc(hidden)]
+pub use fleet::preview::{Aim, Cluster, HeldChange, HeldLoss, HeldTaint, Preview, RuleObject};
 pub use prune::{PruneError, prune};
 pub use reports::{ReportError, Reporter};
 

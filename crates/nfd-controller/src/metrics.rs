@@ -19,6 +19,10 @@ pub(crate) struct Metrics {
     pub(crate) group_updates: Counter,
     pub(crate) nodes: Gauge,
     pub(crate) nodes_without_worker: Gauge,
+    pub(crate) nodes_unheard: Gauge,
+    pub(crate) nodes_on_last_good: Gauge,
+    pub(crate) nodes_loss_held: Gauge,
+    pub(crate) nodes_eviction_held: Gauge,
     pub(crate) leader: Gauge,
     evaluations: Counter,
     rule_errors: Counter,
@@ -84,6 +88,22 @@ impl Metrics {
                 "nodes_without_worker",
                 "Nodes for which no worker has published features",
                 &self.nodes_without_worker,
+            ),
+            ("nodes_unheard", "Nodes whose worker's first report is awaited", &self.nodes_unheard),
+            (
+                "nodes_on_last_good_rules",
+                "Nodes on which an earlier version stands in for a broken rule",
+                &self.nodes_on_last_good,
+            ),
+            (
+                "nodes_with_held_loss",
+                "Nodes that keep something only because the loss guard holds a change",
+                &self.nodes_loss_held,
+            ),
+            (
+                "nodes_with_held_eviction",
+                "Nodes from which the eviction guard keeps a NoExecute taint",
+                &self.nodes_eviction_held,
             ),
             ("leader", "1 if this replica is the one that writes", &self.leader),
         ] {

@@ -26,6 +26,11 @@ pub(crate) async fn write_statuses(
     mut overviews: watch::Receiver<Arc<Overview>>,
 ) {
     let mut rules = Writer::new(client.clone(), gate.clone(), NODE_FEATURE_RULES, rule_status);
+    rules.is_pruned = |written, stored| {
+        written.conditions == stored.conditions
+            && stored.last_good.is_none()
+            && stored.guards.is_none()
+    };
     let mut groups = Writer::new(client, gate, NODE_FEATURE_GROUPS, group_status);
     loop {
         let overview = overviews.borrow_and_update().clone();
@@ -44,7 +49,7 @@ fn group_status(view: &ObjectView<GroupStatus>, _: &GroupStatus) -> GroupStatus 
     status
 }
 
-fn rule_status(view: &ObjectView<RuleStatus>, previous: &RuleStatus) -> RuleStatus {
+pub(crate) fn rule_status(view: &ObjectView<RuleStatus>, previous: &RuleStatus) -> RuleStatus {
     let fault = view
         .problems
         .first()
@@ -66,7 +71,7 @@ fn rule_status(view: &ObjectView<RuleStatus>, previous: &RuleStatus) -> RuleStat
         |old| old.last_transition_time.clone(),
     );
 
-    let mut status = RuleStatus::default();
+    let mut status = view.next.clone();
     status.observed_generation = view.generation;
     status.matched_nodes = view.nodes.len() as i64;
     status.conditions = vec![ready];
@@ -83,6 +88,9 @@ struct Writer<Status> {
     gate: Gate,
     collection: ApiPath,
     compute: fn(&ObjectView<Status>, &Status) -> Status,
+    /// Whether an older CRD has dropped fields of a status that was written.
+    is_pruned: fn(&Status, &Status) -> bool,
+    has_told_of_pruning: bool,
     /// The last status written to each UID, and when.
     written: HashMap<String, (Status, Instant)>,
     /// When the permission, or the subresource, was last found missing.
@@ -104,6 +112,8 @@ impl<Status: PartialEq + Serialize> Writer<Status> {
             gate,
             collection,
             compute,
+            is_pruned: |_, _| false,
+            has_told_of_pruning: false,
             written: HashMap::new(),
             denied_at: None,
             backoff,
@@ -137,6 +147,20 @@ impl<Status: PartialEq + Serialize> Writer<Status> {
                 return Some(REPAIR_INTERVAL.saturating_sub(time.elapsed()));
             }
             Some((last, _)) if *last != status => {}
+            Some((_, time))
+                if status != view.stored
+                    && (self.is_pruned)(&status, &view.stored)
+                    && time.elapsed() < ASK_AGAIN =>
+            {
+                if !std::mem::replace(&mut self.has_told_of_pruning, true) {
+                    tracing::warn!(
+                        "last good rules and holds do not outlive this master, for lack of their \
+                         fields in the CRD of {}; apply the CRDs of this release",
+                        self.collection
+                    );
+                }
+                return Some(ASK_AGAIN.saturating_sub(time.elapsed()));
+            }
             _ if status == view.stored => return None,
             _ => {}
         }

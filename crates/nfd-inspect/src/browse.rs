@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use nfd_features::{AttributeSet, Feature, Features, FlagSet, InstanceSet};
-use nfd_policy::merge_features;
+use nfd_policy::{decide_on, merge_features};
 use nfd_rules::RULE_MATCHED;
 use serde::Serialize;
 
@@ -115,7 +115,7 @@ impl Fleet {
     fn all_features(&self, name: &str, node: &Node) -> Features {
         let config = &self.master.config;
         let mut features = merge_features(config, &node.reports).into_owned();
-        let matched = node.decide(config, name, &self.rules).matched;
+        let matched = decide_on(&self.plain_input(name, node, &self.rules), |_| ()).matched;
         if !matched.is_empty() {
             features.attributes.insert(RULE_MATCHED.into(), matched);
         }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use nfd_controller::RuleObject;
 use nfd_policy::{Decision, Kind, Origin, RuleSet};
 use nfd_rules::{Effect, Taint};
 use serde::Serialize;
 
-use crate::fleet::RuleSets;
 use crate::forecast::Forecast;
-use crate::{Error, Fleet, HeldEviction, Master, Step};
+use crate::{Error, Fleet, HeldEviction, HeldLoss, Master, Step, Withheld};
 
 /// The result of [`Fleet::diff`]. All lists of nodes are sorted.
 #[derive(Clone, Debug, Serialize)]
@@ -30,6 +30,8 @@ pub struct Diff {
     pub withheld: Vec<ChangeGroup>,
     /// How to release what the eviction guard would hold back.
     pub held_evictions: Vec<HeldEviction>,
+    /// What the loss guard would hold back, and how to release it.
+    pub held_losses: Vec<HeldLoss>,
     /// Rules that would newly fail, and outputs that would newly be rejected or overridden.
     pub problems: Vec<Problem>,
     /// Nodes that do not yet have what the present rules give them. That is not part of `changes`.
@@ -116,25 +118,26 @@ impl Fleet {
     /// What the master would do if these rule objects were applied and those deleted.
     pub fn diff(&self, apply: Vec<RuleSet>, delete: &[String]) -> Result<Diff, Error> {
         let mut touched: BTreeSet<Arc<str>> = apply.iter().map(|set| set.name().clone()).collect();
-        let mut rules = self.rules_with(apply);
         for name in delete {
             let (name, _) = (self.rules.get_key_value(name.as_str()))
                 .ok_or_else(|| Error::NoRules(name.clone()))?;
-            rules.remove(name);
             touched.insert(name.clone());
         }
-        let (present, future) = (Forecast::new(self, &self.rules), Forecast::new(self, &rules));
+        let (present, mut future) = (Forecast::new(self), Forecast::new(self));
+        future.change(self.as_applied(apply), delete);
 
         let mut steps: BTreeMap<Step, Vec<Arc<str>>> = BTreeMap::new();
         let mut problems: BTreeMap<(Origin, String), Vec<Arc<str>>> = BTreeMap::new();
         let mut matches: BTreeMap<Origin, usize> = BTreeMap::new();
         let (mut changed_node_count, mut unsettled_nodes) = (0, Vec::new());
+        let mut nodes_missing_features = Vec::new();
         let is_taken = |step: &Step| step.withheld.is_none();
         for (name, node) in &self.nodes {
             let (before, after) = (present.on(name, node), future.on(name, node));
             if before.steps.iter().any(is_taken) {
                 unsettled_nodes.push(name.clone());
             }
+            nodes_missing_features.extend(before.features_missing.then(|| name.clone()));
             let new_steps = &after.steps - &before.steps;
             changed_node_count += usize::from(new_steps.iter().any(is_taken));
             for step in new_steps {
@@ -151,22 +154,28 @@ impl Fleet {
         let (changes, withheld): (Vec<_>, Vec<_>) = (steps.into_iter())
             .map(|(step, nodes)| self.group(step, nodes))
             .partition(|group| is_taken(&group.step));
-        let mut held_evictions = future.held;
+        let mut held_evictions = future.held_evictions();
         held_evictions.retain(|held| withheld.iter().any(|one| one.step.is_about(&held.key)));
-        let missing = self.nodes.iter().filter(|(_, node)| node.features_missing);
+        let mut held_losses = future.held_losses();
+        held_losses
+            .retain(|_| withheld.iter().any(|one| one.step.withheld == Some(Withheld::LossHeld)));
         Ok(Diff {
             master: self.master.clone(),
-            objects: touched.into_iter().map(|name| self.object(name, &rules, &matches)).collect(),
+            objects: touched
+                .into_iter()
+                .map(|name| self.object(name, &future.rules, &matches))
+                .collect(),
             node_count: self.nodes.len(),
             changed_node_count,
             changes,
             withheld,
             held_evictions,
+            held_losses,
             problems: (problems.into_iter())
                 .map(|((origin, message), nodes)| Problem { origin, message, nodes })
                 .collect(),
             unsettled_nodes,
-            nodes_missing_features: missing.map(|(name, _)| name.clone()).collect(),
+            nodes_missing_features,
             ignored: self.nodes.values().flat_map(|node| node.ignored.clone()).collect(),
         })
     }
@@ -174,7 +183,7 @@ impl Fleet {
     fn group(&self, step: Step, nodes: Vec<Arc<str>>) -> ChangeGroup {
         let taint = step.new_taint();
         ChangeGroup {
-            evicts: taint.as_ref().is_some_and(|taint| taint.effect == Effect::NoExecute),
+            evicts: step.evicts(),
             blocks_worker: taint.is_some_and(|taint| {
                 nodes.iter().any(|node| self.workers.blocked_by(&taint, node))
             }),
@@ -186,14 +195,16 @@ impl Fleet {
     fn object(
         &self,
         name: Arc<str>,
-        rules: &RuleSets,
+        rules: &BTreeMap<Arc<str>, RuleObject>,
         matches: &BTreeMap<Origin, usize>,
     ) -> ObjectChange {
-        let future = rules.get(&name);
+        let future = rules.get(&name).and_then(|object| object.rules.as_ref().ok());
         let action = match (self.rules.get(&name), future) {
             (_, None) => Action::Deleted,
             (None, _) => Action::Created,
-            (Some(old), Some(new)) if old.same_as(new) => Action::Unchanged,
+            (Some(old), Some(new)) if old.rules.as_ref().is_ok_and(|old| old.same_as(new)) => {
+                Action::Unchanged
+            }
             _ => Action::Configured,
         };
         let rules = future.into_iter().flat_map(|set| set.rules()).map(|rule| {
@@ -215,6 +226,10 @@ impl Step {
         Some(Taint::new(key, value, effect.to_owned().into()))
     }
 
+    pub(crate) fn evicts(&self) -> bool {
+        self.new_taint().is_some_and(|taint| taint.effect == Effect::NoExecute)
+    }
+
     pub(crate) fn is_about(&self, taint_key: &str) -> bool {
         self.new_taint().is_some_and(|taint| taint.key == taint_key)
     }
@@ -223,7 +238,10 @@ impl Step {
 fn problems_in(decision: &Decision) -> BTreeSet<(Origin, String)> {
     let failed = decision.failed_rules.iter().map(|one| {
         let origin = Origin::Rule { object: one.object.clone(), rule: one.rule.clone() };
-        (origin, format!("fails: {}", one.error))
+        let meanwhile = one.stand_in.map(|generation| {
+            format!("; generation {generation} of it would stay in force until an edit mends it")
+        });
+        (origin, format!("fails: {}{}", one.error, meanwhile.unwrap_or_default()))
     });
     let rejected =
         (decision.rejected.iter()).map(|one| (&one.output, format!("is rejected: {}", one.reason)));

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use nfd_patcher::NodeState;
 use nfd_policy::names::{FEATURE_PREFIX, with_prefix, without_prefix};
-use nfd_policy::{Kind, Origin, Output, Report, merge_features};
+use nfd_policy::{Input, Kind, Origin, Output, Report, mention, merge_features};
 use nfd_rules::{Evaluation, Explanation, RULE_MATCHED, Rule, Verdict};
 use nfd_sources::SourceName;
 use serde::Serialize;
 
 use crate::fleet::Node;
 use crate::forecast::{Forecast, Outcome};
-use crate::{Error, Fleet, HeldEviction, Master, Step, Withheld, WorkerReport};
+use crate::{Error, Fleet, HeldEviction, HeldLoss, Master, Step, Withheld, WorkerReport};
 
 /// The result of [`Fleet::explain`].
 #[derive(Clone, Debug, Serialize)]
@@ -35,6 +35,8 @@ pub struct NodeExplanation {
     pub items: Vec<Item>,
     /// How to release what the eviction guard holds back.
     pub held_evictions: Vec<HeldEviction>,
+    /// What the loss guard holds back, and how to release it.
+    pub held_losses: Vec<HeldLoss>,
     /// The messages of the Events about what NFD took over from someone else.
     pub take_overs: Vec<String>,
     /// The rules, in the order in which they run.
@@ -57,6 +59,9 @@ pub struct Item {
     /// For a label of the worker, the source that gave it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<&'static str>,
+    /// It is a rule's taint that the worker's pods do not tolerate, so it may never clear.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub blocks_worker: bool,
     /// What has become of it.
     #[serde(flatten)]
     pub state: State,
@@ -113,6 +118,9 @@ pub struct RuleReport {
     /// Each expression, with what it wanted and what it met.
     #[serde(flatten)]
     pub terms: Explanation,
+    /// The generation of the last good version that runs in its place, since it fails.
+    #[serde(rename = "lastGoodGeneration", skip_serializing_if = "Option::is_none")]
+    pub last_good_generation: Option<i64>,
 }
 
 impl Fleet {
@@ -121,25 +129,41 @@ impl Fleet {
     /// The name may lack the default prefix, and a taint's may lack the effect.
     pub fn explain(&self, name: &str, only: Option<&str>) -> Result<NodeExplanation, Error> {
         let (node, config) = (self.node(name)?, &self.master.config);
-        let forecast = Forecast::new(self, &self.rules);
+        let forecast = Forecast::new(self);
         let outcome = forecast.on(name, node);
         let workers_report = node.workers_report(config, name);
         let mut items = items(node, &outcome, workers_report);
-        let mut rules = self.run_rules(node);
+        let may_block = outcome.decision.wanted.taints.iter().filter(|_| self.workers.are_known());
+        for taint in may_block.filter(|taint| self.workers.blocked_by(taint, name)) {
+            let given =
+                items.iter_mut().find(|item| item.kind == Kind::Taint && item.name == taint.name());
+            given.into_iter().for_each(|item| item.blocks_worker = true);
+        }
+        let rules = forecast.with_input(name, node, |input| {
+            let mut rules = run_rules(input);
+            if let Some(only) = only {
+                let items = items.iter().filter(|item| is_named(&item.name, only));
+                keep_rules_behind(only, &items.collect::<Vec<_>>(), &mut rules);
+            }
+            rules.into_iter().map(|(_, report)| report).collect()
+        });
         let mut take_overs = self.take_overs.clone();
         if let Some(only) = only {
             items.retain(|item| is_named(&item.name, only));
-            keep_rules_behind(only, &items, &mut rules);
             if let Some(state) = &node.state {
                 items.extend(foreign(state, only, &items));
             }
             take_overs.retain(|message| message.contains(without_prefix(only)));
         }
-        let mut held_evictions = forecast.held;
+        let mut held_evictions = forecast.held_evictions();
         held_evictions.retain(|held| {
             outcome.steps.iter().any(|step| step.withheld.is_some() && step.is_about(&held.key))
                 && items.iter().any(|item| is_named(&item.name, &held.key))
         });
+        let is_held =
+            |item: &Item| matches!(item.state, State::Withheld { reason: Withheld::LossHeld, .. });
+        let held_losses =
+            if items.iter().any(is_held) { forecast.held_losses() } else { Vec::new() };
         let object_name = |report: &Report| match &*report.namespace {
             "" => report.name.to_string(),
             namespace => format!("{namespace}/{}", report.name),
@@ -154,31 +178,48 @@ impl Fleet {
             ignored: node.ignored.clone(),
             items,
             held_evictions,
+            held_losses,
             take_overs,
-            rules: rules.into_iter().map(|(_, report)| report).collect(),
+            rules,
         })
-    }
-
-    fn run_rules(&self, node: &Node) -> Vec<(&Rule, RuleReport)> {
-        let features = merge_features(&self.master.config, &node.reports);
-        let mut evaluation = Evaluation::new(&features);
-        let all = self
-            .rules
-            .iter()
-            .flat_map(|(object, set)| set.rules().iter().map(move |rule| (object.clone(), rule)));
-        let reports = all.map(|(object, rule)| {
-            let terms = evaluation.explain(rule);
-            let verdict = evaluation.run(rule).map(|outputs| outputs.is_some()).into();
-            (rule.spec(), RuleReport { object, rule: rule.spec().name.clone(), verdict, terms })
-        });
-        reports.collect()
     }
 }
 
-fn items(node: &Node, Outcome { decision, steps }: &Outcome, worker: Option<&Report>) -> Vec<Item> {
+fn run_rules<'a>(input: &Input<'a>) -> Vec<(&'a Rule, RuleReport)> {
+    let features = merge_features(input.config, input.reports.iter().copied());
+    let mut evaluation = Evaluation::new(&features);
+    let mut reports = Vec::new();
+    for set in &input.rule_sets {
+        for (position, rule) in set.rules().iter().enumerate() {
+            let terms = evaluation.explain(rule);
+            let result = evaluation.run(rule);
+            let mut stand_ins = input
+                .stand_ins
+                .iter()
+                .filter(|one| result.is_err() && one.is_for(set.name(), position));
+            let last_good = stand_ins.find(|one| evaluation.run(one.rule()).is_ok());
+            let report = RuleReport {
+                object: set.name().clone(),
+                rule: rule.spec().name.clone(),
+                last_good_generation: last_good.map(|one| one.generation),
+                verdict: result.map(|outputs| outputs.is_some()).into(),
+                terms,
+            };
+            reports.push((rule.spec(), report));
+        }
+    }
+    reports
+}
+
+fn items(
+    node: &Node,
+    Outcome { decision, steps, .. }: &Outcome,
+    worker: Option<&Report>,
+) -> Vec<Item> {
     let item = |Output { kind, name, value, origin, .. }, state| Item {
         source: worker.and_then(|report| source_of(&name, &origin, report)),
         origin: Some(origin),
+        blocks_worker: false,
         kind,
         name,
         value,
@@ -193,8 +234,13 @@ fn items(node: &Node, Outcome { decision, steps }: &Outcome, worker: Option<&Rep
         .map(|one| item(one.output.clone(), State::Rejected { reason: one.reason.to_string() }));
     let overridden = (decision.overridden.iter())
         .map(|one| item(one.output.clone(), State::Overridden { by: one.by.clone() }));
-    let left_over = steps.iter().filter(|step| step.after.is_none()).map(|step| {
-        let value = step.before.as_deref().unwrap_or_default();
+    // A held change can leave the master giving what the latest answer does not.
+    let is_asked = |step: &Step| {
+        step.after.is_some()
+            && decision.outputs().any(|one| (one.kind, &one.name) == (step.kind, &step.name))
+    };
+    let left_over = steps.iter().filter(|step| !is_asked(step)).map(|step| {
+        let value = step.after.as_deref().or(step.before.as_deref()).unwrap_or_default();
         unasked(step.kind, &step.name, value, state_of(step))
     });
     let mut items: Vec<Item> = wanted.chain(left_over).chain(rejected).chain(overridden).collect();
@@ -211,7 +257,15 @@ fn state_of(step: &Step) -> State {
 }
 
 fn unasked(kind: Kind, name: &str, value: &str, state: State) -> Item {
-    Item { kind, name: name.into(), value: value.into(), origin: None, source: None, state }
+    Item {
+        kind,
+        name: name.into(),
+        value: value.into(),
+        origin: None,
+        source: None,
+        blocks_worker: false,
+        state,
+    }
 }
 
 /// What someone else set under that name, unless a wanted item tells of it already.
@@ -254,39 +308,28 @@ fn is_named(name: &str, asked: &str) -> bool {
 }
 
 /// Keeps the rules that give or could give the name, and those that they build on.
-fn keep_rules_behind(only: &str, items: &[Item], rules: &mut Vec<(&Rule, RuleReport)>) {
+fn keep_rules_behind(only: &str, items: &[&Item], rules: &mut Vec<(&Rule, RuleReport)>) {
     let gives = |(spec, report): &(&Rule, RuleReport)| {
         let maps = [&spec.labels, &spec.annotations, &spec.extended_resources];
         let origin =
             Origin::Rule { object: report.object.clone(), rule: spec.name.as_str().into() };
         maps.iter().flat_map(|map| map.keys()).any(|name| is_named(name, only))
             || spec.taints.iter().any(|one| is_named(&one.name(), only))
-            || may_print(&spec.labels_template, only)
+            || mention(spec, only).is_some()
             || items.iter().any(|item| item.origin.as_ref() == Some(&origin))
     };
     let mut needed: BTreeSet<&str> = BTreeSet::new();
     rules.reverse();
     rules.retain(|rule @ (spec, _)| {
-        let feeds = |name: &&str| {
-            spec.labels.contains_key(*name)
-                || spec.vars.contains_key(*name)
-                || [&spec.labels_template, &spec.vars_template].iter().any(|t| may_print(t, name))
-        };
+        let feeds = |name: &&str| mention(spec, name).is_some();
         let keep = gives(rule) || needed.iter().any(feeds);
         if keep {
-            let branches = spec.match_any.iter().flat_map(|branch| &branch.match_features);
-            let terms = branches.chain(&spec.match_features);
-            let on_rules = terms.filter(|term| term.feature.eq_ignore_ascii_case(RULE_MATCHED));
+            let on_rules =
+                spec.terms().filter(|term| term.feature.eq_ignore_ascii_case(RULE_MATCHED));
             let tests = on_rules.flat_map(|term| term.match_expressions.iter().flatten());
             needed.extend(tests.map(|(name, _)| name.as_str()));
         }
         keep
     });
     rules.reverse();
-}
-
-/// A guess at whether a template can print the name: some text of it starts the name.
-fn may_print(template: &str, name: &str) -> bool {
-    let words = template.split(|c: char| c.is_whitespace() || "{}=\"%".contains(c));
-    words.map(without_prefix).any(|word| word.len() > 1 && without_prefix(name).starts_with(word))
 }

@@ -2,27 +2,31 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use nfd_api::{NodeFeatureObject, RuleStatus, RulesObject};
-use nfd_patcher::{NodeState, Options, plan};
-use nfd_policy::names::ALLOW_EVICTION;
-use nfd_policy::{Config, Decision, Report, RuleSet, decide};
+use nfd_controller::{Cluster, RuleObject};
+use nfd_patcher::NodeState;
+use nfd_policy::names::{ALLOW_EVICTION, ALLOW_REMOVAL};
+use nfd_policy::{Config, Input, Report, RuleSet};
 
 use crate::workers::Workers;
 use crate::{Error, Master};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-pub(crate) type RuleSets = BTreeMap<Arc<str>, Arc<RuleSet>>;
-
 /// Nodes with their NodeFeatures, the rules, and the master's config.
 #[derive(Debug)]
 pub struct Fleet {
     pub(crate) master: Master,
     pub(crate) nodes: BTreeMap<Arc<str>, Node>,
-    pub(crate) rules: RuleSets,
-    /// The eviction annotations that `kubectl apply` does not manage, and so leaves in place.
-    lasting_allowances: BTreeMap<Arc<str>, String>,
+    /// What a master would list. None if the Nodes are not known.
+    pub(crate) cluster: Option<Cluster>,
+    /// The cluster's rule objects, and in their place those that have been applied.
+    pub(crate) rules: BTreeMap<Arc<str>, RuleObject>,
+    pub(crate) applied: Vec<RuleObject>,
+    /// By object and key, the annotations that `kubectl apply` does not manage, and so leaves.
+    lasting_allowances: BTreeMap<(Arc<str>, &'static str), String>,
     pub(crate) workers: Workers,
     /// The messages of the take-over Events, if the fleet was read for one node.
     pub(crate) take_overs: Vec<String>,
@@ -41,6 +45,8 @@ pub struct Objects {
     pub rules: Vec<RulesObject<RuleStatus>>,
     /// The namespaces whose NodeFeatures count, if not all do.
     pub namespaces: Option<BTreeSet<String>>,
+    /// When they were read, if not just now.
+    pub now: Option<SystemTime>,
 }
 
 #[derive(Debug, Default)]
@@ -49,69 +55,54 @@ pub(crate) struct Node {
     pub(crate) reports: Vec<Report>,
     /// Why some NodeFeatures that name the node do not count.
     pub(crate) ignored: Vec<String>,
-    /// A NodeFeature is unreadable, or the worker's is gone and its grace period is not over.
-    pub(crate) features_missing: bool,
 }
 
 impl Node {
-    pub(crate) fn decide(&self, config: &Config, name: &str, rules: &RuleSets) -> Decision {
-        decide(config, name, &self.reports, rules.values().map(|set| &**set))
-    }
-
     pub(crate) fn workers_report(&self, config: &Config, name: &str) -> Option<&Report> {
         self.reports.iter().find(|report| report.is_workers(config, name))
-    }
-
-    /// The master's clock cannot be read. But once the period is over it removes what nothing asks
-    /// for any more, so whatever is left of that shows that it still waits.
-    fn is_in_grace_period(&self, config: &Config, name: &str, rules: &RuleSets) -> bool {
-        let Some(state) = &self.state else { return false };
-        config.node_feature_grace_period.positive().is_some()
-            && self.workers_report(config, name).is_none()
-            && plan(config, state, &self.decide(config, name, rules).wanted, &Options::default())
-                .changes
-                .iter()
-                .any(|change| change.after.is_none())
     }
 }
 
 impl Fleet {
     /// Sorts a cluster's objects by node, and leaves out those that the master leaves out.
     pub fn new(master: Master, objects: Objects) -> Self {
-        let Objects { nodes, features, rules, namespaces } = objects;
+        let Objects { nodes, features, rules, namespaces, now } = objects;
         let mut fleet = Self::empty(master);
-        let nodes_are_known = nodes.is_some();
-        for state in nodes.into_iter().flatten() {
-            fleet
-                .nodes
-                .insert(state.name().clone(), Node { state: Some(state), ..Node::default() });
+        for state in nodes.iter().flatten() {
+            let node = Node { state: Some(state.clone()), ..Node::default() };
+            fleet.nodes.insert(state.name().clone(), node);
         }
-        for object in features {
+        for object in &features {
             let Some(name) = &object.node else { continue };
-            if nodes_are_known && !fleet.nodes.contains_key(name) {
+            if nodes.is_some() && !fleet.nodes.contains_key(name) {
                 continue;
             }
             let node = fleet.nodes.entry(name.clone()).or_default();
-            let why =
-                match (exclusion(&object, node.state.as_ref(), namespaces.as_ref()), object.report)
-                {
-                    (Some(why), _) => why.to_owned(),
-                    (None, Ok(report)) => {
-                        node.reports.push(report);
-                        continue;
-                    }
-                    (None, Err(cause)) => {
-                        node.features_missing = true;
-                        format!("is unreadable: {cause}")
-                    }
-                };
+            let uid = node.state.as_ref().map(NodeState::uid);
+            let why = match (object.exclusion(uid, namespaces.as_ref()), &object.report) {
+                (Some(why), _) => why.to_string(),
+                (None, Ok(report)) => {
+                    node.reports.push(report.clone());
+                    continue;
+                }
+                (None, Err(cause)) => format!("is unreadable: {cause}"),
+            };
             node.ignored.push(format!("NodeFeature {}/{} {why}", object.namespace, object.name));
         }
         rules.into_iter().for_each(|object| fleet.add_rules(object));
-        for (name, node) in &mut fleet.nodes {
-            node.features_missing |=
-                node.is_in_grace_period(&fleet.master.config, name, &fleet.rules);
+        let own = &fleet.master.config.namespace;
+        if namespaces.as_ref().is_some_and(|selected| !own.is_empty() && !selected.contains(own)) {
+            fleet.warnings.push(format!(
+                "restrictions.nodeFeatureNamespaceSelector does not pick the master's namespace {own}"
+            ));
         }
+        fleet.cluster = nodes.map(|nodes| {
+            let mut cluster = Cluster::default();
+            (cluster.nodes, cluster.features) = (nodes, features);
+            (cluster.namespaces, cluster.now) = (namespaces, now);
+            cluster.rules.extend(fleet.rules.values().cloned());
+            cluster
+        });
         fleet
     }
 
@@ -131,44 +122,75 @@ impl Fleet {
             warnings: master.warnings.clone(),
             master,
             nodes: BTreeMap::new(),
+            cluster: None,
             rules: BTreeMap::new(),
+            applied: Vec::new(),
             lasting_allowances: BTreeMap::new(),
             workers: Workers::default(),
             take_overs: Vec::new(),
         }
     }
 
-    fn add_rules(&mut self, RulesObject { meta, rules, .. }: RulesObject<RuleStatus>) {
-        let set = rules.unwrap_or_else(|cause| {
+    fn add_rules(&mut self, object: RulesObject<RuleStatus>) {
+        let RulesObject { meta, rules, status, .. } = &object;
+        if let Err(cause) = rules {
+            let meanwhile = match &status.last_good {
+                Some(last_good) => format!("generation {} stays in force", last_good.generation),
+                None => "the master removes nothing unless it knows an earlier version".into(),
+            };
             self.warnings.push(format!(
-                "NodeFeatureRule {} is unreadable, and the master may still use an earlier version: {cause}",
+                "NodeFeatureRule {0} is unreadable, and {meanwhile} until `kubectl edit nfr {0}` mends it: {cause}",
                 meta.name
             ));
-            RuleSet::new(&*meta.name, Vec::new())
-        });
-        let is_managed =
-            meta.annotations.get(LAST_APPLIED).is_some_and(|last| last.contains(ALLOW_EVICTION));
-        if let Some(keys) = meta.annotations.get(ALLOW_EVICTION).filter(|_| !is_managed) {
-            self.lasting_allowances.insert(set.name().clone(), keys.to_owned());
         }
-        self.rules.insert(set.name().clone(), set.into());
+        for key in [ALLOW_EVICTION, ALLOW_REMOVAL] {
+            let is_managed =
+                meta.annotations.get(LAST_APPLIED).is_some_and(|last| last.contains(key));
+            if let Some(keys) = meta.annotations.get(key).filter(|_| !is_managed) {
+                self.lasting_allowances.insert((meta.name.as_str().into(), key), keys.to_owned());
+            }
+        }
+        self.rules.insert(meta.name.as_str().into(), object.into());
     }
 
     /// Adds rule objects, each in place of the one with its name, as `kubectl apply` would.
     pub fn apply(&mut self, objects: Vec<RuleSet>) {
-        self.rules = self.rules_with(objects);
+        let objects = self.as_applied(objects);
+        self.take_as_applied(objects);
     }
 
-    pub(crate) fn rules_with(&self, objects: Vec<RuleSet>) -> RuleSets {
-        let mut rules = self.rules.clone();
-        for mut set in objects {
+    pub(crate) fn take_as_applied(&mut self, objects: Vec<RuleObject>) {
+        self.rules.extend(objects.iter().map(|object| (object.name.clone(), object.clone())));
+        self.applied.extend(objects);
+    }
+
+    pub(crate) fn as_applied(&self, objects: Vec<RuleSet>) -> Vec<RuleObject> {
+        let objects = objects.into_iter().map(|mut set| {
+            let name = set.name().clone();
+            let lasting =
+                |key| self.lasting_allowances.get(&(name.clone(), key)).map(String::as_str);
             if set.allowed_evictions().is_empty() {
-                let lasting = self.lasting_allowances.get(set.name());
-                set = set.allowing_evictions(lasting.map(String::as_str));
+                set = set.allowing_evictions(lasting(ALLOW_EVICTION));
             }
-            rules.insert(set.name().clone(), set.into());
-        }
-        rules
+            if set.allowed_removals().is_empty() {
+                set = set.allowing_removals(lasting(ALLOW_REMOVAL));
+            }
+            RuleObject::edited(self.rules.get(&name), set)
+        });
+        objects.collect()
+    }
+
+    /// A node's input by the rules as they are written, with nothing that a master remembers.
+    pub(crate) fn plain_input<'a>(
+        &'a self,
+        name: &'a str,
+        node: &'a Node,
+        rules: &'a BTreeMap<Arc<str>, RuleObject>,
+    ) -> Input<'a> {
+        let mut input = Input::new(&self.master.config, name);
+        input.reports.extend(&node.reports);
+        input.rule_sets.extend(rules.values().filter_map(|object| object.rules.as_deref().ok()));
+        input
     }
 
     /// The master whose config the answers assume.
@@ -194,16 +216,4 @@ impl Fleet {
     pub(crate) fn node(&self, name: &str) -> Result<&Node, Error> {
         self.nodes.get(name).ok_or_else(|| Error::NoNode(name.to_owned()))
     }
-}
-
-fn exclusion(
-    object: &NodeFeatureObject,
-    node: Option<&NodeState>,
-    namespaces: Option<&BTreeSet<String>>,
-) -> Option<&'static str> {
-    if namespaces.is_some_and(|selected| !selected.contains(&*object.namespace)) {
-        return Some("is outside restrictions.nodeFeatureNamespaceSelector");
-    }
-    let is_of_another = node.is_some_and(|node| !object.applies_to(node.uid()));
-    is_of_another.then_some("belongs to an earlier Node of this name")
 }

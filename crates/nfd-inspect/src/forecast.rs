@@ -1,16 +1,16 @@
 //! What the master would do next, given a set of rules.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use nfd_patcher::{NodeState, Options, SkipReason, plan};
-use nfd_policy::{Decision, Kind, held_evictions};
-use nfd_rules::Effect;
+use nfd_controller::{Aim, HeldLoss, HeldTaint, Preview, RuleObject};
+use nfd_patcher::{Change, NodeState, Options, SkipReason, Skipped, plan};
+use nfd_policy::{Config, Decision, Input, Kind, Wanted, decide_on};
 use serde::Serialize;
 
 use crate::Fleet;
-use crate::fleet::{Node, RuleSets};
+use crate::fleet::Node;
 
 /// One item that differs between a Node and what is wanted on it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -47,12 +47,18 @@ pub enum Withheld {
     Foreign,
     /// The Node's annotations are full.
     AnnotationsFull,
+    /// The loss guard holds back the change that brings this step.
+    LossHeld,
+    /// The node's worker has yet to report, so the rules that read `rule.matched` wait.
+    Unheard,
 }
 
 impl fmt::Display for Withheld {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::EvictionHeld => f.write_str("held back by the eviction guard"),
+            Self::LossHeld => f.write_str("held back by the loss guard"),
+            Self::Unheard => f.write_str("the node's worker has yet to report"),
             Self::Paused => f.write_str("the node is paused"),
             Self::FeaturesMissing => f.write_str("the master waits for the node's features"),
             Self::Foreign => SkipReason::Foreign.fmt(f),
@@ -68,117 +74,142 @@ impl fmt::Display for Withheld {
 pub struct HeldEviction {
     /// The taint's key.
     pub key: String,
-    /// How many nodes would newly get it.
+    /// How many nodes would have got a `NoExecute` taint within the window.
     pub node_count: usize,
     /// The NodeFeatureRule that gives it.
     pub object: Arc<str>,
     /// The value of the object's [`ALLOW_EVICTION`](nfd_policy::names::ALLOW_EVICTION) annotation
     /// that releases it, and keeps what is allowed already.
     pub release: String,
+    /// The pool that it would hit too hard, unless that is the whole cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<Arc<str>>,
 }
 
 pub(crate) struct Forecast<'a> {
     fleet: &'a Fleet,
-    rules: &'a RuleSets,
-    pub(crate) held: Vec<HeldEviction>,
+    pub(crate) rules: BTreeMap<Arc<str>, RuleObject>,
+    /// None if the Nodes are not known.
+    master: Option<Preview>,
 }
 
 pub(crate) struct Outcome {
     pub(crate) decision: Decision,
     pub(crate) steps: BTreeSet<Step>,
-}
-
-/// The key and the rule object of each taint that the guard has a say in.
-pub(crate) fn guarded_evictions(
-    state: &NodeState,
-    decision: &Decision,
-    rules: &RuleSets,
-) -> Vec<(String, Arc<str>)> {
-    let guarded = decision.guarded_taints(|object| rules.get(object).map(|set| &**set));
-    let new = guarded
-        .filter(|(taint, _)| state.new_evictions(&decision.wanted).any(|new| new.same(taint)));
-    new.map(|(taint, object)| (taint.key.clone(), object.clone())).collect()
+    pub(crate) features_missing: bool,
 }
 
 impl<'a> Forecast<'a> {
-    pub(crate) fn new(fleet: &'a Fleet, rules: &'a RuleSets) -> Self {
-        let config = &fleet.master.config;
-        let mut evictions = Vec::new();
-        let mut specs = rules.values().flat_map(|set| set.rules()).map(|rule| rule.spec());
-        let can_evict =
-            specs.any(|rule| rule.taints.iter().any(|one| one.effect == Effect::NoExecute));
-        for (name, node) in
-            fleet.nodes.iter().filter(|(_, node)| can_evict && !node.features_missing)
-        {
-            if let Some(state) = &node.state {
-                evictions.extend(guarded_evictions(
-                    state,
-                    &node.decide(config, name, rules),
-                    rules,
-                ));
-            }
-        }
-        let keys = evictions.iter().map(|(key, _)| key.as_str());
-        let unknown = fleet.nodes.values().filter(|node| node.features_missing).count();
-        let counts = held_evictions(config, fleet.nodes.len(), unknown, keys);
-        let held = BTreeSet::from_iter(evictions).into_iter().filter_map(|(key, object)| {
-            let allowed = rules.get(&object)?.allowed_evictions().iter().filter(|k| !k.is_empty());
-            let release = allowed.chain([&key]).cloned().collect::<Vec<_>>().join(",");
-            Some(HeldEviction { node_count: *counts.get(&key)?, key, object, release })
+    pub(crate) fn new(fleet: &'a Fleet) -> Self {
+        let master = fleet.cluster.clone().map(|cluster| {
+            let mut master = Preview::new(fleet.master.config.clone().into(), cluster);
+            master.change(fleet.applied.clone(), &[]);
+            master
         });
-        Self { fleet, rules, held: held.collect() }
+        Self { fleet, rules: fleet.rules.clone(), master }
+    }
+
+    pub(crate) fn change(&mut self, apply: Vec<RuleObject>, delete: &[String]) {
+        self.rules.extend(apply.iter().map(|object| (object.name.clone(), object.clone())));
+        self.rules.retain(|name, _| !delete.iter().any(|deleted| **deleted == **name));
+        if let Some(master) = &mut self.master {
+            master.change(apply, delete);
+        }
+    }
+
+    pub(crate) fn held_evictions(&self) -> Vec<HeldEviction> {
+        let held = self.master.iter().flat_map(Preview::held_taints);
+        held.map(|HeldTaint { key, object, pool, node_count, release, .. }| HeldEviction {
+            key,
+            node_count,
+            object,
+            release,
+            pool,
+        })
+        .collect()
+    }
+
+    pub(crate) fn held_losses(&self) -> Vec<HeldLoss> {
+        self.master.iter().flat_map(Preview::held_losses).collect()
+    }
+
+    /// Calls `read` with the node's latest input.
+    pub(crate) fn with_input<T>(
+        &self,
+        name: &str,
+        node: &Node,
+        read: impl Fn(&Input<'_>) -> T,
+    ) -> T {
+        let known = self.master.as_ref().and_then(|master| master.with_input(name, &read));
+        known.unwrap_or_else(|| read(&self.fleet.plain_input(name, node, &self.rules)))
     }
 
     pub(crate) fn on(&self, name: &str, node: &Node) -> Outcome {
-        let decision = node.decide(&self.fleet.master.config, name, self.rules);
-        let steps = node.state.as_ref().map(|state| self.steps(node, state, &decision));
-        Outcome { steps: steps.unwrap_or_default(), decision }
+        let decision = self.with_input(name, node, |input| decide_on(input, |_| ()));
+        let aim = self.master.as_ref().and_then(|master| master.aim(name));
+        let steps = (node.state.as_ref().zip(aim.as_ref()))
+            .map(|(state, aim)| steps(&self.fleet.master.config, state, aim, &decision.wanted));
+        let features_missing = aim.is_some_and(|aim| aim.options.features_missing);
+        Outcome { steps: steps.unwrap_or_default(), decision, features_missing }
     }
+}
 
-    fn steps(&self, node: &Node, state: &NodeState, decision: &Decision) -> BTreeSet<Step> {
-        let config = &self.fleet.master.config;
-        let paused = state.is_paused().then_some(Withheld::Paused);
-        let resumed = paused.map(|_| state.resumed());
-        let state = resumed.as_ref().unwrap_or(state);
+/// The master's plan, and what else it would take to reach the latest answer.
+fn steps(config: &Config, state: &NodeState, aim: &Aim, latest: &Wanted) -> BTreeSet<Step> {
+    let paused = state.is_paused().then_some(Withheld::Paused);
+    let state = &state.resumed();
+    let planned = plan(config, state, &aim.wanted, &aim.options);
+    let mut unhindered = Options::default();
+    unhindered.has_reported = aim.options.has_reported;
+    let whole = plan(config, state, latest, &unhindered);
 
-        let mut options = Options::default();
-        options.features_missing = node.features_missing;
-        options.held_evictions = (guarded_evictions(state, decision, self.rules).into_iter())
-            .filter_map(|(key, _)| self.held.iter().any(|held| held.key == key).then_some(key))
-            .collect();
-        let planned = plan(config, state, &decision.wanted, &options);
-
-        let mut changes = planned.changes;
-        if node.features_missing {
-            let unhindered = plan(config, state, &decision.wanted, &Options::default());
-            changes.extend(unhindered.changes.into_iter().filter(|one| one.after.is_none()));
-        }
-        let waits = node.features_missing.then_some(Withheld::FeaturesMissing);
-        let changes = changes.into_iter().map(|change| Step {
-            withheld: paused.or(waits.filter(|_| change.after.is_none())),
-            kind: change.kind,
-            name: change.name,
-            before: change.before,
-            after: change.after,
-            takes_over: change.takes_over,
-        });
-        let skipped = planned.skipped.into_iter().map(|skipped| {
-            let (kind, name) = (skipped.kind, skipped.name);
-            let theirs = state.untracked(kind).get(&name).filter(|_| kind != Kind::Annotation);
-            let wanted = decision.outputs().find(|one| one.kind == kind && one.name == name);
-            Step {
-                before: state.tracked(kind).get(&name).or(theirs).map(str::to_owned),
-                after: wanted.map(|output| output.value),
-                takes_over: false,
-                withheld: paused.or(Some(match skipped.reason {
-                    SkipReason::Held => waits.unwrap_or(Withheld::EvictionHeld),
-                    SkipReason::Foreign => Withheld::Foreign,
-                    _ => Withheld::AnnotationsFull,
-                })),
-                kind,
-                name,
+    let why_not = |change: &Change| {
+        let is_aimed_at = value_in(&aim.wanted, change.kind, &change.name) == change.after;
+        match aim {
+            _ if aim.options.features_missing && (is_aimed_at || aim.is_unheard) => {
+                Withheld::FeaturesMissing
             }
-        });
-        changes.chain(skipped).collect()
-    }
+            _ if is_aimed_at => Withheld::EvictionHeld,
+            Aim { is_unheard: true, .. } => Withheld::Unheard,
+            _ => Withheld::LossHeld,
+        }
+    };
+    let step = |change: &Change, withheld: Option<Withheld>| Step {
+        kind: change.kind,
+        name: change.name.clone(),
+        before: change.before.clone(),
+        after: change.after.clone(),
+        takes_over: change.takes_over,
+        withheld: paused.or(withheld),
+    };
+    let taken = planned.changes.iter().map(|change| step(change, None));
+    let held = whole.changes.iter().filter(|change| planned.changes.binary_search(change).is_err());
+    let held = held.map(|change| step(change, Some(why_not(change))));
+    let refused = whole.skipped.into_iter().map(|Skipped { kind, name, reason, .. }| {
+        let theirs = state.untracked(kind).get(&name).filter(|_| kind != Kind::Annotation);
+        let why = if reason == SkipReason::Foreign {
+            Withheld::Foreign
+        } else {
+            Withheld::AnnotationsFull
+        };
+        Step {
+            before: state.tracked(kind).get(&name).or(theirs).map(str::to_owned),
+            after: value_in(latest, kind, &name),
+            takes_over: false,
+            withheld: paused.or(Some(why)),
+            kind,
+            name,
+        }
+    });
+    taken.chain(held).chain(refused).collect()
+}
+
+fn value_in(wanted: &Wanted, kind: Kind, name: &str) -> Option<String> {
+    let value = match kind {
+        Kind::Label => wanted.labels.get(name),
+        Kind::Annotation => wanted.annotations.get(name),
+        Kind::ExtendedResource => wanted.extended_resources.get(name),
+        Kind::Taint => wanted.taints.iter().find(|one| one.name() == name).map(|one| &*one.value),
+    };
+    value.map(str::to_owned)
 }

@@ -40,6 +40,7 @@ pub use explain::{Item, NodeExplanation, RuleReport, State};
 pub use fleet::{Fleet, Objects};
 pub use forecast::{HeldEviction, Step, Withheld};
 pub use master::{ConfigSource, Master, MasterChoice};
+pub use nfd_controller::{HeldChange, HeldLoss};
 pub use read::Reader;
 pub use workers::{WorkerPod, WorkerReport};
 

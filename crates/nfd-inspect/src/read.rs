@@ -15,7 +15,7 @@ use nfd_policy::syntax::check_label_value;
 use nfd_policy::{Config, RuleSet};
 use serde::Deserialize;
 
-use crate::forecast::guarded_evictions;
+use crate::forecast::Forecast;
 use crate::locate::find_master;
 use crate::workers::Workers;
 use crate::workload::{Workload, WorkloadDecoder};
@@ -59,19 +59,18 @@ impl<'a> Reader<'a> {
 
     /// Reads what [`Fleet::explain`] needs for one node, and [applies](Fleet::apply) rule objects.
     ///
-    /// The other nodes are read only if this one is about to get a `NoExecute` taint, since the
-    /// eviction guard then counts them.
+    /// The other nodes are read only if a guard, which counts them, may have a say in this one.
     pub async fn node(&self, name: &str, apply: Vec<RuleSet>) -> Result<Fleet, Error> {
         let mut fleet = self.read(Some(name), Need::FeaturesNodesAndRules).await?;
         fleet.apply(apply);
-        let node = fleet.node(name)?;
-        let decision = node.decide(&fleet.master.config, name, &fleet.rules);
-        if node
-            .state
-            .iter()
-            .any(|state| !guarded_evictions(state, &decision, &fleet.rules).is_empty())
-        {
-            fleet.nodes = self.read(None, Need::FeaturesNodesAndRules).await?.nodes;
+        let steps = Forecast::new(&fleet).on(name, fleet.node(name)?).steps;
+        let holds = fleet.rules.values().filter_map(|object| object.status.guards.as_ref());
+        let may_hold_any =
+            !fleet.applied.is_empty() || holds.flat_map(|one| &one.holds).next().is_some();
+        if steps.iter().any(|step| may_hold_any || step.after.is_none() || step.evicts()) {
+            let applied = std::mem::take(&mut fleet.applied);
+            fleet = self.read(None, Need::FeaturesNodesAndRules).await?;
+            fleet.take_as_applied(applied);
         }
         self.add_workers(&mut fleet, PODS.with("fieldSelector", format!("spec.nodeName={name}")))
             .await;
@@ -124,7 +123,8 @@ impl<'a> Reader<'a> {
         if master.config.no_publish && need != Need::Features {
             warnings.push("the master has noPublish set, and writes nothing".into());
         }
-        let mut fleet = Fleet::new(master, Objects { nodes, features, rules, namespaces });
+        let mut fleet =
+            Fleet::new(master, Objects { nodes, features, rules, namespaces, now: None });
         fleet.warnings.extend(warnings);
         only.map(|name| fleet.node(name)).transpose()?;
         Ok(fleet)
@@ -217,5 +217,15 @@ impl<D: Decoder, F: FnMut()> Decoder for Ticking<D, F> {
     ) -> D::Output {
         self.1();
         self.0.decode(meta, body)
+    }
+
+    fn decode_without_spec(
+        &mut self,
+        meta: Meta,
+        error: DecodeError,
+        status: D::Status<'_>,
+    ) -> D::Output {
+        self.1();
+        self.0.decode_without_spec(meta, error, status)
     }
 }

@@ -19,7 +19,7 @@ fn fleet(nodes: &[Value], features: &[Value], rules: &[Value]) -> Fleet {
         nodes: Some(decode(NodeDecoder::new(&master.config, Default::default()), nodes)),
         features: decode(NodeFeatureDecoder::default(), features),
         rules: decode(RuleDecoder, rules),
-        namespaces: None,
+        ..Objects::default()
     };
     Fleet::new(master, objects)
 }

@@ -21,6 +21,7 @@ const LONGEST_KNOWN_LIST: usize = 8 * 1024;
 pub struct NodeState {
     pub(crate) name: Arc<str>,
     uid: Box<str>,
+    created: Option<Box<str>>,
     pub(crate) version: Box<str>,
     pub(crate) content: Content,
 }
@@ -57,6 +58,11 @@ impl NodeState {
     /// The Node's UID.
     pub fn uid(&self) -> &str {
         &self.uid
+    }
+
+    /// When the Node registered, in RFC 3339's form.
+    pub fn creation_timestamp(&self) -> Option<&str> {
+        self.created.as_deref()
     }
 
     /// The resource version at which it was read.
@@ -239,6 +245,7 @@ impl Decoder for NodeDecoder {
         NodeState {
             name: meta.name.into(),
             uid: meta.uid.into(),
+            created: meta.creation_timestamp.map(Into::into),
             version: meta.resource_version.into(),
             content,
         }

@@ -23,8 +23,12 @@ pub struct Options {
     /// The node's features are not known yet: remove nothing, and evict nothing. If the rules miss
     /// any of them, change no value and add no taint either.
     pub features_missing: bool,
-    /// The keys of `NoExecute` taints not to add.
+    /// The keys of `NoExecute` taints not to add. A tracked taint of such a key stays.
     pub held_evictions: Vec<String>,
+    /// Other tracked taints that stay, as `key:Effect`, because a held one is to replace them.
+    pub replaced_taints: Vec<String>,
+    /// The node's worker has reported, so the start-up taint goes once all else is written.
+    pub has_reported: bool,
 }
 
 /// What it takes to bring one Node to the wanted state.
@@ -35,6 +39,8 @@ pub struct Plan {
     pub changes: Vec<Change>,
     /// What is wanted and not set.
     pub skipped: Vec<Skipped>,
+    /// The start-up taint is left for the next plan, since resources are written after taints.
+    pub has_sequel: bool,
     pub(crate) patches: Vec<Patch>,
 }
 
@@ -45,7 +51,8 @@ impl Plan {
     }
 }
 
-/// Plans the writes to a Node. Only tracked items are ever removed, and a paused node gets none.
+/// Plans the writes to a Node. Only tracked items and the start-up taint are ever removed, and a
+/// paused node gets none.
 pub fn plan(config: &Config, node: &NodeState, wanted: &Wanted, options: &Options) -> Plan {
     let obsolete = tracking::obsolete_keys(&tracking::domain(config));
     Planner::new(config, node, options).finish(wanted, obsolete)
@@ -111,10 +118,41 @@ impl<'a> Planner<'a> {
         let obsolete = obsolete.into_iter().filter(|key| bookkeeping.get(key).is_some());
         notes[Kind::Annotation as usize].extend(obsolete.map(|key| (key, None)));
 
+        self.lift_startup_taint(&named_taints);
         self.plan.changes.sort();
         let taints = new_taints(node.taints(), &wanted.taints, &self.plan.changes);
         self.plan.patches = Patch::all(node, &self.plan.changes, taints, notes);
         self.plan
+    }
+
+    fn lift_startup_taint(&mut self, wanted: &AttributeSet) {
+        let is_ready = self.options.has_reported && !self.options.features_missing;
+        let Some(key) = self.config.startup_taint.get().filter(|_| is_ready) else { return };
+        let writes_resources =
+            self.plan.changes.iter().any(|change| change.kind == Kind::ExtendedResource);
+        // One that a rule gives, or gave, is that rule's business.
+        let foreign = self.node.section(Kind::Taint).theirs.iter();
+        let lifted = foreign.filter(|(name, _)| key_of(name) == key && wanted.get(name).is_none());
+        for (name, value) in lifted {
+            if writes_resources {
+                self.plan.has_sequel = true;
+                return;
+            }
+            let (kind, name, before) = (Kind::Taint, name.into(), Some(value.into()));
+            self.plan.changes.push(Change { kind, name, before, after: None, takes_over: false });
+        }
+    }
+
+    /// Whether a tracked item stays although it is not wanted.
+    fn stays(&self, kind: Kind, name: &str) -> bool {
+        let Options { features_missing, held_evictions, replaced_taints, .. } = self.options;
+        if kind != Kind::Taint {
+            return *features_missing;
+        }
+        let is_replaced = held_evictions.iter().any(|key| key == key_of(name))
+            || replaced_taints.iter().any(|replaced| replaced == name);
+        // Turning taints off needs no features, and may be what lets the worker back on.
+        self.config.enable_taints && (*features_missing || is_replaced)
     }
 
     /// Records the changes to one kind, and gives the change to its tracking annotation.
@@ -136,8 +174,7 @@ impl<'a> Planner<'a> {
         let mut in_wanted = Cursor::new(wanted.iter());
         for name in section.tracked.iter().filter(|name| in_wanted.seek(name).is_none()) {
             let value = section.ours.get(name);
-            // Turning taints off needs no features, and may be what lets the worker back on.
-            if self.options.features_missing && (kind != Kind::Taint || self.config.enable_taints) {
+            if self.stays(kind, name) {
                 entries.extend(value.map(|value| tracking::entry(kind, name, value)));
             } else if value.is_some() || self.node.content.allocatable.get(name).is_some() {
                 self.room += value.map_or(0, |value| footprint(kind, name, value) - 1);
@@ -252,6 +289,10 @@ impl<'a> Planner<'a> {
         (!self.adopted.is_empty())
             .then(|| (SHARED_TAINTS.into(), (!left.is_empty()).then(|| left.join(","))))
     }
+}
+
+fn key_of(taint_name: &str) -> &str {
+    taint_name.rsplit_once(':').map_or(taint_name, |(key, _)| key)
 }
 
 /// The bytes of annotations that an item takes, with the comma after its tracking entry.

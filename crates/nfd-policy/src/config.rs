@@ -9,7 +9,8 @@ use nfd_template::{Regexp, RegexpError};
 use nfd_yaml::Duration;
 use serde::Deserialize;
 
-use crate::LabelSelector;
+use crate::syntax::check_key;
+use crate::{Guards, LabelSelector};
 
 /// The master's config file, and the few settings that only flags and the environment give.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -20,6 +21,8 @@ pub struct Config {
     pub no_publish: bool,
     /// Set the rules' taints. When it is off, tracked taints are removed.
     pub enable_taints: bool,
+    /// A taint that kubelets register with. It is removed once the node has its outputs.
+    pub startup_taint: TaintKey,
     /// Label namespaces that are allowed although they would be banned.
     pub extra_label_ns: Vec<String>,
     /// Label namespaces that are banned: exact names, `*.suffix` or `*`.
@@ -44,7 +47,7 @@ pub struct Config {
     pub restrictions: Restrictions,
     /// The most that one node may get.
     pub limits: Limits,
-    /// What is held back until someone confirms it.
+    /// What is held back when it would hit too many nodes.
     pub guards: Guards,
     /// Logging options, under klog's names.
     pub klog: BTreeMap<String, String>,
@@ -64,6 +67,7 @@ impl Default for Config {
         Self {
             no_publish: false,
             enable_taints: false,
+            startup_taint: TaintKey::default(),
             extra_label_ns: Vec::new(),
             deny_label_ns: Vec::new(),
             label_white_list: None,
@@ -160,31 +164,28 @@ impl Default for Limits {
     }
 }
 
-/// What is held back until someone confirms it.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Guards {
-    /// The share of the nodes that may newly get one `NoExecute` taint at once.
-    pub eviction_share: Share,
-}
+/// The key of a taint, under any prefix or none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct TaintKey(String);
 
-impl Default for Guards {
-    fn default() -> Self {
-        Self { eviction_share: Share(0.5) }
+impl TaintKey {
+    /// The key, unless it was left empty.
+    pub fn get(&self) -> Option<&str> {
+        Some(self.0.as_str()).filter(|key| !key.is_empty())
     }
 }
 
-/// A number from 0 to 1.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "f64")]
-pub struct Share(pub(crate) f64);
+impl TryFrom<String> for TaintKey {
+    type Error = String;
 
-impl TryFrom<f64> for Share {
-    type Error = &'static str;
-
-    fn try_from(share: f64) -> Result<Self, Self::Error> {
-        (0.0..=1.0).contains(&share).then_some(Self(share)).ok_or("expected a share from 0 to 1")
+    fn try_from(key: String) -> Result<Self, String> {
+        match check_key(&key) {
+            Err(cause) if !key.is_empty() => {
+                Err(format!("expected a taint's key, without value or effect: {cause}"))
+            }
+            _ => Ok(Self(key)),
+        }
     }
 }
 

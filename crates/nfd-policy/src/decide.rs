@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use nfd_features::{AttributeSet, Features};
-use nfd_rules::{Evaluation, Outputs, RULE_MATCHED, Taint};
+use nfd_rules::{CompiledRule, Evaluation, RULE_MATCHED, Taint};
 
 use crate::input::{FixedOutputs, in_merge_order};
 use crate::names::with_prefix;
 use crate::{
-    Config, Decision, FailedRule, Kind, Origin, Output, Overridden, Reason, Rejected, Report,
-    RuleSet, Wanted, admit, admit_taint, limits, merge_features,
+    Config, Decision, FailedRule, Input, Kind, MatchedRule, Origin, Output, Overridden, Reason,
+    Rejected, Report, RuleSet, Wanted, admit, admit_taint, limits, merge_features,
 };
 
 /// An output on its way through the policy.
@@ -34,7 +34,7 @@ impl Request<'_> {
 
 struct Match<'a> {
     origin: Origin,
-    outputs: Outputs,
+    labels: AttributeSet,
     fixed: &'a FixedOutputs,
     taints: &'a [Taint],
 }
@@ -57,10 +57,19 @@ pub fn decide_observed<'a>(
     rule_sets: impl IntoIterator<Item = &'a RuleSet>,
     after_each: impl FnMut(&RuleSet),
 ) -> Decision {
+    let mut input = Input::new(config, node);
+    input.reports.extend(reports.into_iter().map(|report| -> &Report { report }));
+    input.rule_sets.extend(rule_sets.into_iter().map(|set| -> &RuleSet { set }));
+    decide_on(&input, after_each)
+}
+
+/// Like [`decide_observed`], with all that the master knows.
+pub fn decide_on(input: &Input<'_>, after_each: impl FnMut(&RuleSet)) -> Decision {
+    let Input { config, node, .. } = *input;
     let mut decision = Decision::default();
-    let reports = in_merge_order(config, reports);
+    let reports = in_merge_order(config, input.reports.iter().copied());
     let features = merge_features(config, reports.iter().copied());
-    let matches = run_rules(&features, rule_sets, after_each, &mut decision);
+    let matches = run_rules(input, &features, after_each, &mut decision);
 
     let origins: Vec<Origin> = reports.iter().map(|report| report.origin()).collect();
     let mut requests = Vec::new();
@@ -73,8 +82,8 @@ pub fn decide_observed<'a>(
             requests.extend(labels);
         }
     }
-    for Match { origin, outputs, fixed, taints } in &matches {
-        requests.extend(requests_in(config, Kind::Label, &outputs.labels, origin));
+    for Match { origin, labels, fixed, taints } in &matches {
+        requests.extend(requests_in(config, Kind::Label, labels, origin));
         requests.extend(requests_in(config, Kind::Annotation, &fixed.annotations, origin));
         requests.extend(requests_in(
             config,
@@ -114,37 +123,65 @@ pub fn decide_observed<'a>(
 }
 
 fn run_rules<'a>(
+    input: &Input<'a>,
     features: &Features,
-    rule_sets: impl IntoIterator<Item = &'a RuleSet>,
     mut after_each: impl FnMut(&RuleSet),
     decision: &mut Decision,
 ) -> Vec<Match<'a>> {
-    let mut rule_sets: Vec<&RuleSet> = rule_sets.into_iter().collect();
+    let mut rule_sets = input.rule_sets.clone();
     rule_sets.sort_by_key(|set| set.name());
     let mut evaluation = Evaluation::new(features);
+    let mut lacks_features = false;
+    let mut run = |rule: &CompiledRule| {
+        let is_lacking = |name| name != RULE_MATCHED && !features.get(name).exists();
+        lacks_features = lacks_features || rule.reads().any(is_lacking);
+        if input.is_unheard && rule.reads().any(|name| name == RULE_MATCHED) {
+            return Ok(None);
+        }
+        evaluation.run(rule)
+    };
     let mut matches = Vec::new();
     for set in rule_sets {
-        for (compiled, fixed) in set.rules().iter().zip(&set.fixed) {
-            let is_lacking = |name| name != RULE_MATCHED && !features.get(name).exists();
-            let lacks = &mut decision.wanted.lacks_features;
-            *lacks = *lacks || compiled.reads().any(is_lacking);
-            let Some(result) = evaluation.run(compiled).transpose() else { continue };
-            let (object, rule) = (set.name().clone(), fixed.rule_name.clone());
-            match result {
-                Ok(outputs) => {
-                    let taints = &compiled.spec().taints;
-                    matches.push(Match {
-                        origin: Origin::Rule { object, rule },
-                        outputs,
-                        fixed,
-                        taints,
+        let object = set.name();
+        for (position, own) in set.rules().iter().enumerate() {
+            let (stand_in, outputs) = match run(own) {
+                Ok(outputs) => (None, outputs),
+                Err(error) => {
+                    let stand_ins = input.stand_ins.iter().copied();
+                    let (stand_in, outputs) = stand_ins
+                        .filter(|one| one.is_for(object, position))
+                        .find_map(|one| Some((one, run(one.rule()).ok()?)))
+                        .unzip();
+                    decision.failed_rules.push(FailedRule {
+                        object: object.clone(),
+                        rule: set.fixed[position].rule_name.clone(),
+                        error,
+                        position,
+                        stand_in: stand_in.map(|one| one.generation),
                     });
+                    (stand_in, outputs.flatten())
                 }
-                Err(error) => decision.failed_rules.push(FailedRule { object, rule, error }),
-            }
+            };
+            let Some(outputs) = outputs else { continue };
+            let (ran, index) = stand_in.map_or((set, position), |one| (&*one.set, one.index));
+            let rule = set.fixed[position].rule_name.clone();
+            matches.push(Match {
+                origin: Origin::Rule { object: object.clone(), rule },
+                labels: outputs.labels.clone(),
+                fixed: &ran.fixed[index],
+                taints: &ran.rules()[index].spec().taints,
+            });
+            let stand_in = stand_in.map(|one| one.generation);
+            decision.matches.push(MatchedRule {
+                object: object.clone(),
+                position,
+                stand_in,
+                outputs,
+            });
         }
         after_each(set);
     }
+    decision.wanted.lacks_features = lacks_features;
     decision.matched = evaluation.matched();
     matches
 }

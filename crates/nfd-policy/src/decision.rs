@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use nfd_features::{AttributeSet, FeatureName};
-use nfd_rules::{RuleError, Taint};
-use serde::Serialize;
+use nfd_rules::{Outputs, RuleError, Taint};
+use serde::{Deserialize, Serialize};
 
 use crate::Reason;
 
@@ -26,7 +26,7 @@ pub struct Wanted {
 }
 
 /// The kinds of thing that NFD puts on a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Kind {
     /// A label.
@@ -129,6 +129,24 @@ pub struct FailedRule {
     pub rule: Arc<str>,
     /// Why.
     pub error: RuleError,
+    /// The rule's position in its object.
+    pub position: usize,
+    /// The generation of the [`StandIn`](crate::StandIn) that ran instead, if one did.
+    pub stand_in: Option<i64>,
+}
+
+/// A rule that matched, and what later rules see of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MatchedRule {
+    /// The NodeFeatureRule's name.
+    pub object: Arc<str>,
+    /// The rule's position in its object.
+    pub position: usize,
+    /// The generation of the [`StandIn`](crate::StandIn) that matched in its place, if one did.
+    pub stand_in: Option<i64>,
+    /// Its labels and vars.
+    pub outputs: Outputs,
 }
 
 /// The result of [`decide`](crate::decide).
@@ -141,6 +159,8 @@ pub struct Decision {
     pub matched: AttributeSet,
     /// The rules that matched, in order.
     pub matched_rules: Vec<Origin>,
+    /// More about each of `matched_rules`.
+    pub matches: Vec<MatchedRule>,
     /// The rules that failed, in order.
     pub failed_rules: Vec<FailedRule>,
     /// What was asked for and refused.

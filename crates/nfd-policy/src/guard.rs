@@ -1,14 +1,114 @@
-//! The guard against evicting most of a cluster at once.
+//! The settings of the guards, and when a change hits too many nodes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nfd_rules::{Effect, Taint};
+use nfd_yaml::Duration;
+use serde::Deserialize;
 
 use crate::{Config, Decision, Origin, RuleSet};
 
 /// A taint on this many nodes is never held back, so that tiny clusters are not in the way.
-const ALWAYS_ALLOWED: usize = 2;
+const FEW_EVICTIONS: usize = 2;
+/// The same for a loss.
+const FEW_LOSSES: usize = 5;
+
+/// What is held back when it would hit too many nodes.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Guards {
+    /// The share of the nodes that may newly get a `NoExecute` taint within the window.
+    pub eviction_share: Share,
+    /// The share of the nodes with a label, resource or taint that may lose it within the window.
+    pub loss_share: Share,
+    /// How long a larger loss waits.
+    pub loss_delay: LossDelay,
+    /// How long evictions and losses add up.
+    pub window: Duration,
+    /// Each group of nodes that share these labels' values is also judged by itself.
+    pub pool_labels: Vec<String>,
+}
+
+impl Default for Guards {
+    fn default() -> Self {
+        Self {
+            eviction_share: Share(0.5),
+            loss_share: Share(0.5),
+            loss_delay: LossDelay::For(Duration::from_secs(600)),
+            window: Duration::from_secs(600),
+            pool_labels: Vec::new(),
+        }
+    }
+}
+
+impl Guards {
+    /// Whether it is a mass eviction if `hit` of so many nodes newly get a `NoExecute` taint.
+    pub fn is_mass_eviction(&self, hit: usize, nodes: usize) -> bool {
+        hit > FEW_EVICTIONS && self.eviction_share.is_passed(hit, nodes)
+    }
+
+    /// Whether it is a mass loss if `hit` of so many nodes that have something lose it.
+    pub fn is_mass_loss(&self, hit: usize, nodes: usize) -> bool {
+        hit > FEW_LOSSES && self.loss_share.is_passed(hit, nodes)
+    }
+}
+
+/// A number from 0 to 1.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Share(f64);
+
+impl Share {
+    /// A hold does not count nodes that joined into `whole`, so `part` can be the larger one.
+    fn is_passed(self, part: usize, whole: usize) -> bool {
+        part.min(whole) as f64 > self.0 * whole as f64
+    }
+}
+
+impl TryFrom<f64> for Share {
+    type Error = &'static str;
+
+    fn try_from(share: f64) -> Result<Self, Self::Error> {
+        (0.0..=1.0).contains(&share).then_some(Self(share)).ok_or("expected a share from 0 to 1")
+    }
+}
+
+/// How long a mass loss waits: a duration, `0` or `never`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "WrittenDelay")]
+#[non_exhaustive]
+pub enum LossDelay {
+    /// This long. Zero turns the guard off.
+    For(Duration),
+    /// Until someone releases it.
+    Never,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a duration such as 10m, 0 or never")]
+enum WrittenDelay {
+    Text(String),
+    Number(i64),
+}
+
+impl TryFrom<WrittenDelay> for LossDelay {
+    type Error = String;
+
+    fn try_from(written: WrittenDelay) -> Result<Self, String> {
+        let text = match written {
+            WrittenDelay::Text(text) => text,
+            // Read as nanoseconds, as elsewhere, `600` would turn the guard off unnoticed.
+            WrittenDelay::Number(number) => number.to_string(),
+        };
+        match text.parse() {
+            Ok(delay) if delay >= Duration::ZERO => Ok(Self::For(delay)),
+            _ if text == "never" => Ok(Self::Never),
+            _ => Err(format!("expected a duration such as 10m, 0 or never, found {text:?}")),
+        }
+    }
+}
 
 impl Decision {
     /// The wanted `NoExecute` taints that the guard covers, each with the name of its rule object:
@@ -30,6 +130,7 @@ impl Decision {
 /// `new_evictions` has the key of each [guarded](Decision::guarded_taints) taint, once for each node
 /// that would newly get it, paused ones included. Each of the `unknown_nodes`, whose features are
 /// missing, counts too: they would otherwise get the taint one by one as their workers return.
+#[deprecated = "it judges one key at one moment; count the nodes and ask Guards::is_mass_eviction"]
 pub fn held_evictions<'a>(
     config: &Config,
     node_count: usize,
@@ -40,9 +141,8 @@ pub fn held_evictions<'a>(
     for key in new_evictions {
         *counts.entry(key).or_insert(unknown_nodes) += 1;
     }
-    let most = config.guards.eviction_share.0 * node_count as f64;
     let held =
-        counts.into_iter().filter(|(_, count)| *count > ALWAYS_ALLOWED && *count as f64 > most);
+        counts.into_iter().filter(|(_, count)| config.guards.is_mass_eviction(*count, node_count));
     held.map(|(key, count)| (key.to_owned(), count)).collect()
 }
 
@@ -51,6 +151,30 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_loss_on_more_than_half_and_more_than_five_is_a_mass_loss() {
+        for (hit, nodes, expected) in [(5, 5, false), (6, 6, true), (6, 11, true), (6, 12, false)] {
+            assert_eq!(Guards::default().is_mass_loss(hit, nodes), expected, "{hit} of {nodes}");
+        }
+    }
+
+    #[test]
+    fn a_loss_delay_is_a_duration_zero_or_never() {
+        let seconds = |count| Some(LossDelay::For(Duration::from_secs(count)));
+        for (json, expected) in [
+            (r#""90s""#, seconds(90)),
+            ("0", seconds(0)),
+            (r#""0""#, seconds(0)),
+            (r#""never""#, Some(LossDelay::Never)),
+            ("600", None),
+            (r#""-1m""#, None),
+            ("false", None),
+        ] {
+            assert_eq!(serde_json::from_str(json).ok(), expected, "{json}");
+        }
+    }
+
+    #[test]
+    #[expect(deprecated)]
     fn more_than_half_and_more_than_two_is_held() {
         for (hit, nodes, held) in
             [(2, 2, false), (3, 3, true), (3, 5, true), (3, 6, false), (51, 100, true)]

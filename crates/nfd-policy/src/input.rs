@@ -8,6 +8,63 @@ use nfd_rules::{CompiledRule, Rule};
 
 use crate::{Config, Origin};
 
+/// All that [`decide_on`](crate::decide_on) goes by. Its lists may be in any order, but for that of
+/// the stand-ins.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Input<'a> {
+    /// The master's config.
+    pub config: &'a Config,
+    /// The node's name.
+    pub node: &'a str,
+    /// The node's NodeFeatures.
+    pub reports: Vec<&'a Report>,
+    /// The rule objects.
+    pub rule_sets: Vec<&'a RuleSet>,
+    /// Where a rule fails, the first of its stand-ins that does not runs instead.
+    pub stand_ins: Vec<&'a StandIn>,
+    /// The node's worker has yet to report, so rules that read `rule.matched` are left out: they
+    /// would take what is unknown for absent.
+    pub is_unheard: bool,
+}
+
+impl<'a> Input<'a> {
+    /// A node without features or rules.
+    pub fn new(config: &'a Config, node: &'a str) -> Self {
+        let (reports, rule_sets, stand_ins) = Default::default();
+        Self { config, node, reports, rule_sets, stand_ins, is_unheard: false }
+    }
+}
+
+/// An earlier version of one rule.
+#[derive(Clone, Debug)]
+pub struct StandIn {
+    /// The position, in today's object, of the rule that it stands in for.
+    pub position: usize,
+    /// The last generation of the object that had this version.
+    pub generation: i64,
+    pub(crate) set: Arc<RuleSet>,
+    pub(crate) index: usize,
+}
+
+impl StandIn {
+    /// The rule at `index` of an earlier version of the object, if it has one there.
+    pub fn new(set: &Arc<RuleSet>, index: usize, generation: i64) -> Option<Self> {
+        let set = (index < set.rules.len()).then(|| set.clone())?;
+        Some(Self { position: index, generation, set, index })
+    }
+
+    /// Whether it stands in for the rule at this position of this object.
+    pub fn is_for(&self, object: &str, position: usize) -> bool {
+        self.position == position && **self.set.name() == *object
+    }
+
+    /// The earlier rule.
+    pub fn rule(&self) -> &CompiledRule {
+        &self.set.rules[self.index]
+    }
+}
+
 /// What one NodeFeature says about a node.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -68,6 +125,7 @@ pub struct RuleSet {
     rules: Vec<CompiledRule>,
     pub(crate) fixed: Vec<FixedOutputs>,
     allowed_evictions: Vec<String>,
+    allowed_removals: Vec<String>,
 }
 
 /// What a rule gives on every node that it matches.
@@ -91,14 +149,21 @@ impl RuleSet {
             fixed: fixed.collect(),
             rules: CompiledRule::all(rules),
             allowed_evictions: Vec::new(),
+            allowed_removals: Vec::new(),
         }
     }
 
     /// Takes the object's [`ALLOW_EVICTION`](crate::names::ALLOW_EVICTION) annotation into account.
     #[must_use]
     pub fn allowing_evictions(mut self, annotation: Option<&str>) -> Self {
-        let keys = annotation.into_iter().flat_map(|list| list.split(','));
-        self.allowed_evictions = keys.map(|key| key.trim().to_owned()).collect();
+        self.allowed_evictions = listed_keys(annotation);
+        self
+    }
+
+    /// Takes the object's [`ALLOW_REMOVAL`](crate::names::ALLOW_REMOVAL) annotation into account.
+    #[must_use]
+    pub fn allowing_removals(mut self, annotation: Option<&str>) -> Self {
+        self.allowed_removals = listed_keys(annotation);
         self
     }
 
@@ -117,6 +182,11 @@ impl RuleSet {
         &self.allowed_evictions
     }
 
+    /// The same for the annotation that allows removals.
+    pub fn allowed_removals(&self) -> &[String] {
+        &self.allowed_removals
+    }
+
     /// Whether the `NoExecute` taint with this key may go on any number of nodes at once.
     pub(crate) fn allows_eviction(&self, taint_key: &str) -> bool {
         self.allowed_evictions.iter().any(|key| key == taint_key)
@@ -125,10 +195,16 @@ impl RuleSet {
     /// Whether the two objects would act alike.
     pub fn same_as(&self, other: &RuleSet) -> bool {
         (&self.name, &self.allowed_evictions) == (&other.name, &other.allowed_evictions)
+            && self.allowed_removals == other.allowed_removals
             && self
                 .rules
                 .iter()
                 .map(CompiledRule::spec)
                 .eq(other.rules.iter().map(CompiledRule::spec))
     }
+}
+
+fn listed_keys(annotation: Option<&str>) -> Vec<String> {
+    let keys = annotation.into_iter().flat_map(|list| list.split(','));
+    keys.map(|key| key.trim().to_owned()).collect()
 }

@@ -21,6 +21,7 @@ mod decide;
 mod decision;
 mod guard;
 mod input;
+mod keys;
 mod limits;
 pub mod names;
 mod quantity;
@@ -30,10 +31,15 @@ pub mod syntax;
 mod tests;
 
 pub use admit::{Reason, admit, admit_taint};
-pub use config::{Config, Guards, LeaderElection, Limits, Pattern, Restrictions, Share};
-pub use decide::{decide, decide_observed};
-pub use decision::{Decision, FailedRule, Kind, Origin, Output, Overridden, Rejected, Wanted};
+pub use config::{Config, LeaderElection, Limits, Pattern, Restrictions, TaintKey};
+pub use decide::{decide, decide_observed, decide_on};
+pub use decision::{
+    Decision, FailedRule, Kind, MatchedRule, Origin, Output, Overridden, Rejected, Wanted,
+};
+#[expect(deprecated)]
 pub use guard::held_evictions;
-pub use input::{Report, RuleSet, merge_features};
+pub use guard::{Guards, LossDelay, Share};
+pub use input::{Input, Report, RuleSet, StandIn, merge_features};
+pub use keys::{Mention, key_texts, mention};
 pub use quantity::Quantity;
 pub use selector::LabelSelector;

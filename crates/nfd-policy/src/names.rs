@@ -28,6 +28,9 @@ pub const PAUSED: &str = "nfd.node.kubernetes.io/paused";
 /// On a NodeFeatureRule, the annotation that lists the keys of the `NoExecute` taints that it may
 /// put on any number of nodes at once.
 pub const ALLOW_EVICTION: &str = "nfd.node.kubernetes.io/allow-eviction";
+/// On any NodeFeatureRule, the annotation that lists the labels, resources and taint keys that may
+/// leave any number of nodes at once.
+pub const ALLOW_REMOVAL: &str = "nfd.node.kubernetes.io/allow-removal";
 
 /// The name with the default prefix, unless it has a prefix already.
 pub fn with_prefix(name: &str) -> Cow<'_, str> {

@@ -104,4 +104,7 @@ pub enum RuleError {
     /// The templates, run for each branch that holds, printed too much.
     #[error("over the limit of {} MiB for all that a rule's templates print", PRINTED_BYTES >> 20)]
     TooMuchOutput,
+    /// The rule has a field that is not known here.
+    #[error("this version of NFD does not know the field {0:?}")]
+    UnknownField(String),
 }

@@ -98,6 +98,9 @@ impl CompiledRule {
     }
 
     pub(crate) fn run(&self, scope: Scope<'_>) -> Answer {
+        if let Some(path) = &self.spec.unknown_field {
+            return Err(RuleError::UnknownField(path.clone()));
+        }
         if self.templates.is_empty() {
             return Ok(self.matches(scope)?.then(|| self.fixed.clone()));
         }

@@ -42,6 +42,17 @@ pub struct Rule {
     /// Alternatives of which at least one must hold.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub match_any: Vec<Branch>,
+    /// The path of a field that the rule was written with and that is not known here. It may
+    /// narrow the match, so the rule fails.
+    #[serde(skip)]
+    pub unknown_field: Option<String>,
+}
+
+impl Rule {
+    /// Every term, those of `matchAny` first.
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
+        self.match_any.iter().flat_map(|branch| &branch.match_features).chain(&self.match_features)
+    }
 }
 
 /// A rule that decides membership of a group.
@@ -64,12 +75,25 @@ pub struct GroupRule {
     /// Alternatives of which at least one must hold.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub match_any: Vec<Branch>,
+    /// The path of a field that the rule was written with and that is not known here. It may
+    /// narrow the match, so the rule fails.
+    #[serde(skip)]
+    pub unknown_field: Option<String>,
 }
 
 impl From<GroupRule> for Rule {
     fn from(rule: GroupRule) -> Self {
-        let GroupRule { name, vars, vars_template, match_features, match_any } = rule;
-        Self { name, vars, vars_template, match_features, match_any, ..Self::default() }
+        let GroupRule { name, vars, vars_template, match_features, match_any, unknown_field } =
+            rule;
+        Self {
+            name,
+            vars,
+            vars_template,
+            match_features,
+            match_any,
+            unknown_field,
+            ..Self::default()
+        }
     }
 }
 

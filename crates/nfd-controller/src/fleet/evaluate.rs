@@ -1,40 +1,25 @@
-//! Running the rules on the nodes that need it, and guarding against mass eviction.
+//! Running the rules on the nodes that need it.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nfd_features::Features;
-use nfd_policy::{Report, RuleSet, Wanted, decide_observed, held_evictions, merge_features};
-use nfd_rules::Evaluation;
+use nfd_policy::{Decision, decide_on, merge_features};
+use nfd_rules::Effect;
 
-use super::node::{Node, Outcome, Worker};
+use super::groups::membership;
+use super::heard::{Heard, Silence, is_workers};
+use super::losses::{self, Answer};
+use super::node::{Doubt, Node, Outcome, Worker};
+use super::setup::Setup;
 use super::summary::Summary;
 use super::{Fleet, Lane, Name};
+use crate::clock::Time;
+use crate::guards::{Key, Loss, LossGuard};
 
 /// Evaluation gives way this often, so that watches, writes and the Lease keep going.
 const SLICE: Duration = Duration::from_millis(5);
-
-#[derive(Default)]
-pub(super) struct Guard {
-    /// The nodes that want a `NoExecute` taint which the guard covers.
-    candidates: BTreeSet<Name>,
-    /// Nodes whose write waits until the whole fleet has been evaluated.
-    pub(super) waiting: BTreeSet<Name>,
-    /// The keys that are held back, with the number of nodes that each would hit.
-    pub(super) held: BTreeMap<String, usize>,
-    /// The number of nodes. It does not grow during a hold, or new nodes would release the taint.
-    fleet_size: usize,
-    pub(super) is_stale: bool,
-}
-
-impl Guard {
-    pub(super) fn forget(&mut self, node: &Name) {
-        self.candidates.remove(node);
-        self.waiting.remove(node);
-        self.is_stale = true;
-    }
-}
+/// How many of a node's latest gains are remembered.
+const MOST_GIFTS: usize = 8;
 
 impl Fleet {
     pub(super) fn evaluate(&mut self, name: &Name, lane: Lane) {
@@ -48,99 +33,215 @@ impl Fleet {
         self.overview.touch();
     }
 
-    /// Returns whether nodes are left over.
-    pub(super) fn evaluate_some(&mut self) -> bool {
+    /// Returns whether work is left over.
+    pub(super) fn evaluate_some(&mut self, now: Time) -> bool {
         let start = Instant::now();
-        while let Some((name, lane)) = self.to_evaluate.pop() {
-            if self.evaluate_now(&name) {
-                self.check(&name, lane);
-            }
-            if start.elapsed() >= SLICE && !self.to_evaluate.is_empty() {
+        while !self.is_settled() {
+            if start.elapsed() >= SLICE {
                 return true;
             }
+            if let Some((name, lane)) = self.to_evaluate.pop() {
+                self.evaluate_now(&name, lane, now);
+            } else if !self.try_next() {
+                self.judge(now);
+            }
         }
-        self.update_guard();
         false
     }
 
-    /// Returns whether the node needs a new plan.
-    pub(super) fn evaluate_now(&mut self, name: &Name) -> bool {
-        let uid = self.nodes.get(name).map_or("", |node| node.state.uid());
-        let mut objects = self.features.of(name).iter();
-        let has_object = objects.any(|object| self.is_workers(object) && object.applies_to(uid));
-        let Some(node) = self.nodes.get_mut(name) else { return false };
-        if has_object && matches!(node.worker, Worker::Unheard(_)) {
-            node.worker = Worker::Object;
-        }
-        let (wanted, summary) = self.decide(name, &self.nodes[name]);
-        let summary = self.share_summary(summary);
-        if summary.guarded.is_empty() {
-            self.guard.candidates.remove(name);
-        } else {
-            self.guard.candidates.insert(name.clone());
-        }
-        self.guard.is_stale = true;
-        self.overview.touch();
-
-        let Some(node) = self.nodes.get_mut(name) else { return false };
-        let changed = (node.outcome.as_ref())
-            .is_none_or(|old| old.wanted != wanted || !old.summary.plans_like(&summary));
-        if changed {
-            node.pace.start_afresh();
-        }
-        node.outcome = Some(Outcome { wanted, summary });
-        changed
+    /// The node's latest input.
+    pub(super) fn hear(&self, node: &Node) -> Heard {
+        let (kept, over_grpc, silence) = match &node.worker {
+            Worker::Object => (None, None, Silence::Over),
+            Worker::Awaited(_) => (None, None, Silence::Awaited),
+            Worker::Unheard(_) => (None, None, Silence::Unheard),
+            Worker::Overdue => (None, None, Silence::Overdue),
+            Worker::Kept(_, object) => (Some(object), None, Silence::Over),
+            Worker::Reported(report) => (None, Some(report.clone()), Silence::Over),
+        };
+        let is_replaced = kept.is_some() || over_grpc.is_some();
+        let objects = self.features.of(node.state.name()).iter().filter(|object| {
+            !(is_replaced && is_workers(object, &self.config))
+                && object.exclusion(Some(node.state.uid()), None).is_none()
+        });
+        let objects: Vec<_> = objects.chain(kept).cloned().collect();
+        let has_spoken = objects.iter().any(|object| is_workers(object, &self.config));
+        Heard { objects, over_grpc, silence: if has_spoken { Silence::Over } else { silence } }
     }
 
-    fn decide(&self, name: &str, node: &Node) -> (Wanted, Summary) {
-        let stand_in = match &node.worker {
-            Worker::Kept(_, report) => {
-                Some(&**report).filter(|report| self.selects(&report.namespace))
+    /// Accepts the node's latest input, unless it takes something away. Then the guard decides.
+    pub(super) fn evaluate_now(&mut self, name: &Name, lane: Lane, now: Time) {
+        let Some(heard) = self.nodes.get(name).map(|node| self.hear(node)) else { return };
+        let setup = self.in_force.clone();
+        let (decision, outcome) = self.answer(&setup, name, &heard);
+        self.trials.try_again(name);
+        self.verdict_is_stale = true;
+        self.overview.touch();
+        let Some(node) = self.nodes.get_mut(name) else { return };
+        if let Some(basis) = &mut node.basis {
+            basis.drop_deleted(&heard, &self.config);
+        }
+        let latest = Answer { setup: &setup, heard: &heard, decision: &decision };
+        match self.doubt(name, latest, &outcome, now) {
+            None => self.accept(name, heard, outcome, lane, now),
+            Some((meanwhile, losses)) => {
+                let losses = self.loss_guard.share(losses);
+                if let Some(node) = self.nodes.get_mut(name) {
+                    node.doubt = Some(Box::new(Doubt { heard, outcome, losses }));
+                    self.doubts.insert(name.clone(), lane);
+                }
+                self.set_outcome(name, meanwhile, lane);
             }
-            Worker::Reported(report) => Some(&**report),
-            Worker::Object | Worker::Unheard(_) => None,
-        };
-        let objects = self.features.of(name).iter().filter(|object| {
-            let is_replaced = stand_in.is_some() && self.is_workers(object);
-            !is_replaced && object.applies_to(node.state.uid()) && self.selects(&object.namespace)
-        });
-        let reports: Vec<&Report> = objects
-            .clone()
-            .filter_map(|object| object.report.as_ref().ok())
-            .chain(stand_in)
-            .collect();
+        }
+    }
 
+    /// If the latest answer loses something: what the node keeps meanwhile, and the losses.
+    fn doubt(
+        &mut self,
+        name: &Name,
+        latest: Answer<'_>,
+        outcome: &Outcome,
+        now: Time,
+    ) -> Option<(Outcome, Vec<Loss>)> {
+        let (node, setup) = (self.nodes.get(name)?, latest.setup);
+        if outcome.summary.is_incomplete || !LossGuard::is_on(&self.config.guards) {
+            return None;
+        }
+        let Some(basis) = node.basis.clone() else {
+            let was_held = |key: &Key| self.may_have_held_anything || self.loss_guard.holds(key);
+            let mut kept = losses::as_found(&node.state, latest, was_held);
+            kept.iter().find(|loss| loss.key.is_guarded())?;
+            let mut wanted = losses::frozen(&node.state, &outcome.wanted, &kept);
+            self.share_wanted(&mut wanted);
+            kept.retain(|loss| loss.key.is_guarded());
+            return Some((Outcome { wanted, summary: outcome.summary.clone() }, kept));
+        };
+        let kernels = basis.kernel(&setup.policy).zip(latest.heard.kernel(&setup.policy));
+        if basis.is_same(latest.heard) || kernels.is_some_and(|(old, new)| old != new) {
+            return None;
+        }
+        let window = self.config.guards.window.to_std();
+        let gifts = node.gifts.iter().filter(|(_, time)| time.plus(window) > now);
+        let mut going = node.going(&outcome.wanted);
+        going.retain(|key| !gifts.clone().any(|(gift, _)| gift.iter().any(|one| one.key == *key)));
+        going.first()?;
+        let (decision, meanwhile) = self.answer(setup, name, &basis);
+        let before = Answer { setup, heard: &basis, decision: &decision };
+        let losses = losses::between(before, latest, &going);
+        (!losses.is_empty()).then_some((meanwhile, losses))
+    }
+
+    pub(super) fn accept(
+        &mut self,
+        name: &Name,
+        heard: Heard,
+        outcome: Outcome,
+        lane: Lane,
+        now: Time,
+    ) {
+        self.doubts.remove(name);
+        let Some(node) = self.nodes.get_mut(name) else { return };
+        node.doubt = None;
+        let is_news = node.basis.as_ref().map_or(node.joined.is_some(), |old| !old.is_same(&heard));
+        if is_news && self.has_started() {
+            self.note_gift(name, &outcome, now);
+        }
+        let Some(node) = self.nodes.get_mut(name) else { return };
+        let has_spoken = heard.workers_report(&self.in_force.policy).is_some();
+        if let Some(joined) = node.joined.filter(|_| has_spoken || heard.awaits_worker()) {
+            let is_older = |(key, object): &&(String, Name)| {
+                let revision = self.in_force.objects.get(object);
+                revision.and_then(|one| one.taint_changed_at(key)).is_some_and(|at| at <= joined)
+            };
+            let welcome = outcome.summary.evictions.iter().filter(is_older);
+            node.welcome = welcome.map(|(key, _)| key.clone()).collect();
+        }
+        if has_spoken {
+            node.joined = None;
+            if matches!(node.worker, Worker::Awaited(_) | Worker::Unheard(_) | Worker::Overdue) {
+                node.worker = Worker::Object;
+            }
+        }
+        node.basis = (!outcome.summary.is_incomplete).then_some(heard);
+        self.set_outcome(name, outcome, lane);
+    }
+
+    fn note_gift(&mut self, name: &Name, outcome: &Outcome, now: Time) {
+        let Some(node) = self.nodes.get_mut(name) else { return };
+        let had = node.outcome.as_ref().map(|old| old.wanted.clone()).unwrap_or_default();
+        let gained = Key::only_in(&outcome.wanted, &had).into_iter();
+        let gained = Vec::from_iter(gained.map(|key| Loss { key, object: None }));
+        let window = self.config.guards.window.to_std();
+        node.gifts.retain(|(_, time)| time.plus(window) > now);
+        if !gained.is_empty() {
+            node.gifts.drain(..node.gifts.len().saturating_sub(MOST_GIFTS - 1));
+            node.gifts.reserve_exact(1);
+            node.gifts.push((self.loss_guard.share(gained), now));
+        }
+    }
+
+    /// Queues the node for a plan if that would differ.
+    pub(super) fn set_outcome(&mut self, name: &Name, outcome: Outcome, lane: Lane) {
+        let Some(node) = self.nodes.get_mut(name) else { return };
+        let Outcome { wanted, summary } = &outcome;
+        if wanted.taints.iter().any(|taint| taint.effect == Effect::NoExecute) {
+            self.to_evict.insert(name.clone());
+        } else {
+            self.to_evict.remove(name);
+            (node.welcome, node.spared) = Default::default();
+        }
+        self.loss_guard.regain(name, wanted);
+        let changed = (node.outcome.as_ref())
+            .is_none_or(|old| old.wanted != *wanted || !old.summary.plans_like(summary));
+        node.outcome = Some(outcome);
+        if changed {
+            node.pace.start_afresh();
+            self.check(name, lane);
+        }
+    }
+
+    pub(super) fn answer(
+        &mut self,
+        setup: &Setup,
+        name: &str,
+        heard: &Heard,
+    ) -> (Decision, Outcome) {
+        let input = setup.input(name, heard);
         let mut lap = Instant::now();
-        let sets = self.rules.sets().map(|(_, set)| set);
-        let decision = decide_observed(&self.config, name, reports.iter().copied(), sets, |set| {
+        let mut decision = decide_on(&input, |set| {
             let start = std::mem::replace(&mut lap, Instant::now());
             self.metrics.time_rule(set.name(), lap - start);
         });
         self.metrics.count_decision(&decision);
 
-        let mut summary =
-            Summary::new(&decision, |object| self.rules.entries.get(object)?.rules.as_ref());
-        let has_object = objects.clone().any(|object| self.is_workers(object));
-        summary.has_worker = has_object || matches!(node.worker, Worker::Reported(_));
-        summary.is_incomplete = matches!(node.worker, Worker::Unheard(_))
-            || objects.clone().any(|object| object.report.is_err())
-            || self.rules.has_unknown();
+        let mut summary = Summary::new(&decision, setup);
+        let is_kept =
+            self.nodes.get(name).is_some_and(|one| matches!(one.worker, Worker::Kept(..)));
+        let is_own = |object| is_workers(object, &self.config);
+        summary.has_worker =
+            heard.over_grpc.is_some() || !is_kept && heard.selected(&setup.policy).any(is_own);
+        summary.is_incomplete = setup.is_incomplete(heard);
+        summary.awaits_worker = heard.awaits_worker();
         if summary.has_worker {
-            let others = objects.filter(|object| object.by_worker && !self.is_workers(object));
+            let others = heard.selected(&setup.policy).filter(|one| one.by_worker && !is_own(one));
             others.for_each(|object| summary.note_leftover(object));
         }
-        if !self.groups.entries.is_empty() && !reports.is_empty() {
-            let features = merge_features(&self.config, reports);
+        if !self.groups.0.is_empty() && !input.reports.is_empty() {
+            let features = merge_features(input.config, input.reports.iter().copied());
             for (key, set) in self.groups.sets() {
                 summary.note_group(key, membership(set, &features));
             }
         }
+        self.share_wanted(&mut decision.wanted);
+        let outcome =
+            Outcome { wanted: decision.wanted.clone(), summary: self.share_summary(summary) };
+        (decision, outcome)
+    }
 
-        let mut wanted = decision.wanted;
+    fn share_wanted(&self, wanted: &mut nfd_policy::Wanted) {
         for set in [&mut wanted.labels, &mut wanted.annotations, &mut wanted.extended_resources] {
             *set = self.pool.share_attributes(set);
         }
-        (wanted, summary)
     }
 
     fn share_summary(&mut self, summary: Summary) -> Arc<Summary> {
@@ -154,53 +255,4 @@ impl Fleet {
         self.summaries.insert(shared.clone());
         shared
     }
-
-    /// Needs every node to be evaluated, since it counts them.
-    pub(super) fn update_guard(&mut self) {
-        let mut to_check = std::mem::take(&mut self.guard.waiting);
-        if std::mem::take(&mut self.guard.is_stale) {
-            let candidates = self.guard.candidates.iter().filter_map(|name| self.nodes.get(name));
-            let keys: Vec<&str> = candidates.flat_map(guarded_evictions).collect();
-            let is_unknown =
-                |node: &&Node| node.outcome.as_ref().is_some_and(|one| one.summary.is_incomplete);
-            let unknown =
-                if keys.is_empty() { 0 } else { self.nodes.values().filter(is_unknown).count() };
-            let most = if self.guard.held.is_empty() { usize::MAX } else { self.guard.fleet_size };
-            self.guard.fleet_size = self.nodes.len().min(most);
-            let held = held_evictions(&self.config, self.guard.fleet_size, unknown, keys);
-            if !held.keys().eq(self.guard.held.keys()) {
-                to_check.clone_from(&self.guard.candidates);
-            }
-            if held != self.guard.held {
-                self.guard.held = held;
-                self.overview.touch();
-            }
-        }
-        to_check.iter().for_each(|name| self.check(name, Lane::Bulk));
-    }
-}
-
-/// The keys of the `NoExecute` taints that the node would newly get, and that no rule object allows.
-pub(super) fn guarded_evictions(node: &Node) -> impl Iterator<Item = &str> {
-    let outcome = node.outcome.as_ref().filter(|outcome| !outcome.summary.is_incomplete);
-    outcome.into_iter().flat_map(|outcome| {
-        let keys = node.state.new_evictions(&outcome.wanted).map(|taint| taint.key.as_str());
-        keys.filter(|key| outcome.summary.guarded.iter().any(|(guarded, _)| guarded == key))
-    })
-}
-
-/// Whether any of a group's rules matches, and the first failure.
-fn membership(group: &RuleSet, features: &Features) -> (bool, Option<String>) {
-    let mut evaluation = Evaluation::new(features);
-    let (mut is_member, mut failure) = (false, None);
-    for rule in group.rules() {
-        match evaluation.run(rule) {
-            Ok(outputs) => is_member |= outputs.is_some(),
-            Err(error) => {
-                failure =
-                    failure.or_else(|| Some(format!("rule {:?} failed: {error}", rule.spec().name)))
-            }
-        }
-    }
-    (is_member, failure)
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use nfd_api::Error;
 
 use super::node::Worker;
+use super::rules::Life;
 use super::{Fleet, Lane, Name};
 
 /// Expiries this close together are handled in one pass over the nodes.
@@ -32,15 +33,16 @@ impl Fleet {
             Vec::from_iter(self.deleted_rules().map(|(_, due)| due).filter(|due| *due > now));
         for (name, node) in &mut self.nodes {
             let due = match node.worker {
-                // Features that come over gRPC are in no object, so there is none to miss.
-                Worker::Unheard(_) if self.serves_grpc => continue,
-                Worker::Unheard(since) | Worker::Kept(since, _) => since + grace,
-                Worker::Object | Worker::Reported(_) => continue,
+                Worker::Awaited(since) | Worker::Unheard(since) | Worker::Kept(since, _) => {
+                    since + grace
+                }
+                Worker::Object | Worker::Overdue | Worker::Reported(_) => continue,
             };
             if due > now {
                 later.push(due.max(now + GRAIN));
             } else {
-                node.worker = Worker::Object;
+                let may_still_call = self.serves_grpc && matches!(node.worker, Worker::Unheard(_));
+                node.worker = if may_still_call { Worker::Overdue } else { Worker::Object };
                 expired.push(name.clone());
             }
         }
@@ -51,15 +53,18 @@ impl Fleet {
     /// The deleted rule objects that still count, each with the time until which it does.
     fn deleted_rules(&self) -> impl Iterator<Item = (&Name, Instant)> {
         let delay = self.config.rule_removal_delay.to_std();
-        let waiting = self.rules.entries.iter().filter(|(_, entry)| !entry.confirming);
-        waiting.filter_map(move |(name, entry)| Some((name, entry.deleted_at? + delay)))
+        self.rules.entries.iter().filter_map(move |(name, entry)| match entry.life {
+            Life::Deleted(time) => Some((name, time + delay)),
+            Life::AskAgain(time) => Some((name, time)),
+            Life::Present | Life::Confirming => None,
+        })
     }
 
     /// A deleted rule object whose delay is over. The API server is asked about it before it stops
     /// counting, because deleting the CRD deletes every object too.
     pub(super) fn deletion_to_confirm(&mut self, now: Instant) -> Option<Name> {
         let name = self.deleted_rules().find(|(_, due)| *due <= now)?.0.clone();
-        self.rules.entries.get_mut(&name)?.confirming = true;
+        self.rules.entries.get_mut(&name)?.life = Life::Confirming;
         Some(name)
     }
 
@@ -74,27 +79,24 @@ impl Fleet {
             );
         }
         self.rules.kind_is_gone = kind_is_gone || was_gone && exists.is_err();
-        let delay = self.config.rule_removal_delay.to_std();
         if was_gone && !self.rules.kind_is_gone {
             // The objects get their delay again, to follow their CRD.
-            for deleted_at in
-                self.rules.entries.values_mut().filter_map(|entry| entry.deleted_at.as_mut())
-            {
-                *deleted_at = now;
+            for entry in self.rules.entries.values_mut().filter(|one| one.life != Life::Present) {
+                entry.life = Life::Deleted(now);
             }
         }
-        let Some(entry) = self.rules.entries.get_mut(name).filter(|entry| entry.confirming) else {
-            return;
-        };
-        entry.confirming = false;
-        let is_due = entry.deleted_at.is_some_and(|deleted_at| deleted_at + delay <= now);
-        if is_due && matches!(exists, Ok(false)) {
-            self.rules.entries.remove(name);
-            self.metrics.forget_rule(name);
-            self.rules_changed();
-        } else if is_due {
-            entry.deleted_at = (now + ASK_AGAIN).checked_sub(delay).or(Some(now));
-        }
         self.expire_at(now);
+        let entry = self.rules.entries.get_mut(name);
+        let Some(entry) = entry.filter(|entry| entry.life == Life::Confirming) else { return };
+        entry.life = Life::AskAgain(now + ASK_AGAIN);
+        if matches!(exists, Ok(false)) {
+            self.remove_rules(name);
+        }
+    }
+
+    pub(super) fn remove_rules(&mut self, name: &str) {
+        self.rules.entries.remove(name);
+        self.metrics.forget_rule(name);
+        self.rules_changed();
     }
 }

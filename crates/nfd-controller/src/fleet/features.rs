@@ -1,6 +1,7 @@
 //! The NodeFeatures, by the node that they are about.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use nfd_api::NodeFeatureObject;
 
@@ -11,7 +12,7 @@ type Key = (Name, Name);
 #[derive(Default)]
 pub(super) struct FeatureStore {
     node_of: HashMap<Key, Name>,
-    by_node: HashMap<Name, Vec<NodeFeatureObject>>,
+    by_node: HashMap<Name, Vec<Arc<NodeFeatureObject>>>,
 }
 
 fn key(object: &NodeFeatureObject) -> Key {
@@ -19,7 +20,7 @@ fn key(object: &NodeFeatureObject) -> Key {
 }
 
 impl FeatureStore {
-    pub(super) fn of(&self, node: &str) -> &[NodeFeatureObject] {
+    pub(super) fn of(&self, node: &str) -> &[Arc<NodeFeatureObject>] {
         self.by_node.get(node).map_or(&[], Vec::as_slice)
     }
 
@@ -29,12 +30,12 @@ impl FeatureStore {
             self.node_of.insert(key(&object), node.clone());
             let objects = self.by_node.entry(node).or_default();
             objects.reserve_exact(1);
-            objects.push(object);
+            objects.push(object.into());
         }
     }
 
     /// Takes out the stored object of the same namespace and name.
-    pub(super) fn remove(&mut self, like: &NodeFeatureObject) -> Option<NodeFeatureObject> {
+    pub(super) fn remove(&mut self, like: &NodeFeatureObject) -> Option<Arc<NodeFeatureObject>> {
         let node = self.node_of.remove(&key(like))?;
         let objects = self.by_node.get_mut(&node)?;
         let index = objects.iter().position(|one| key(one) == key(like))?;
@@ -46,7 +47,7 @@ impl FeatureStore {
     }
 
     /// The stored objects that a list no longer has.
-    pub(super) fn missing_from(&self, list: &[NodeFeatureObject]) -> Vec<NodeFeatureObject> {
+    pub(super) fn missing_from(&self, list: &[NodeFeatureObject]) -> Vec<Arc<NodeFeatureObject>> {
         let listed: HashSet<Key> = list.iter().map(key).collect();
         self.by_node.values().flatten().filter(|one| !listed.contains(&key(one))).cloned().collect()
     }

@@ -1,19 +1,23 @@
 //! Taking in what the watches, and workers over gRPC, say.
 
 use std::collections::HashSet;
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use nfd_api::{Event, GroupStatus, NodeFeatureObject, RuleStatus, RulesObject};
+use nfd_api::{Event, NodeFeatureObject};
 use nfd_features::{AttributeSet, Features};
 use nfd_patcher::NodeState;
 use nfd_policy::Report;
 
-use super::node::{Node, Worker, version};
+use super::heard::is_workers;
+use super::node::{Node, Sync, Worker, version};
 use super::{Fleet, Lane, Name, Stream};
 use crate::ReportError;
+use crate::clock::Time;
+use crate::guards::Scope;
 
 impl Fleet {
-    fn note_stream<T>(&mut self, stream: Stream, event: &Event<T>, now: Instant) {
+    pub(super) fn note_stream<T>(&mut self, stream: Stream, event: &Event<T>, now: Instant) {
         match event {
             Event::Watching => self.streams.set_open(stream, true, now),
             Event::Interrupted(_) => self.streams.set_open(stream, false, now),
@@ -59,37 +63,70 @@ impl Fleet {
         else {
             // With another UID it is a rebuilt machine, and nothing kept of the old one applies.
             self.remove_node(&name);
-            let node = Node::new(state, now);
-            if matches!(node.worker, Worker::Unheard(_)) {
-                self.expire_after(now, self.config.node_feature_grace_period);
-            }
+            let scope = Scope::of(&state, &self.config.guards);
+            let mut node = Node::new(state, scope, now);
+            node.joined = self.joined(&node.state, lane, self.clock.time(now));
+            self.expire_after(now, self.config.node_feature_grace_period);
             self.nodes.insert(name.clone(), node);
             self.evaluate(&name, lane);
             return;
         };
         // A state from before the last write says nothing: the same drift may have come again.
-        let changed = node.behind.is_some() || !node.state.plans_like(&state);
+        let changed = node.may_be_ahead() || !node.state.plans_like(&state);
         if node.state.is_paused() {
             node.pace.start_afresh();
         }
         node.state = state;
-        node.fresh = true;
-        node.note_progress();
-        self.guard.is_stale |= changed;
-        if changed || node.check_again {
-            self.check(&name, lane);
+        if node.sync == Sync::Used {
+            node.sync = Sync::Fresh;
+        }
+        node.note_progress(Sync::Fresh);
+        if !changed {
+            return;
+        }
+        node.scope = Scope::of(&node.state, &self.config.guards);
+        if node.doubt.is_some() && node.basis.is_none() {
+            // What it keeps is what it has.
+            self.evaluate(&name, lane);
+        }
+        self.node_changed();
+        self.check(&name, lane);
+    }
+
+    /// The guards count what nodes have.
+    pub(super) fn node_changed(&mut self) {
+        let counts_nodes = !self.to_evict.is_empty() || !self.eviction_guard.is_idle();
+        if counts_nodes || !self.doubts.is_empty() || self.trials.joint.is_some() {
+            self.ask_guards();
         }
     }
 
-    pub(super) fn remove_node(&mut self, name: &Name) {
-        let Some(node) = self.nodes.remove(name) else { return };
-        if node.awaited {
-            self.settled.push((name.clone(), Err(ReportError::UnknownNode)));
+    /// When a Node registered, if its worker's first report may be yet to come.
+    fn joined(&self, node: &NodeState, lane: Lane, now: Time) -> Option<Time> {
+        let created: Option<Time> = node.creation_timestamp().and_then(|text| text.parse().ok());
+        if lane == Lane::Urgent && self.watches_nodes() {
+            // The timestamp is cut to a second.
+            return Some(created.map_or(now, |time| time.plus(Duration::from_secs(1)).min(now)));
         }
+        let grace = self.config.node_feature_grace_period.to_std();
+        let created = created.unwrap_or(Time::MIN);
+        (!node.tracks_anything() || created.plus(grace) > now).then_some(created)
+    }
+
+    pub(super) fn remove_node(&mut self, name: &Name) {
+        if self.nodes.remove(name).is_none() {
+            return;
+        }
+        self.settle(name, Err(ReportError::UnknownNode));
         self.to_evaluate.remove(name);
         self.to_check.remove(name);
-        self.guard.forget(name);
-        self.overview.touch();
+        self.waiting.remove(name);
+        self.doubts.remove(name);
+        self.to_evict.remove(name);
+        self.trials.forget(name);
+        self.loss_guard.forget(name);
+        self.eviction_guard.forget(name);
+        self.ask_guards();
     }
 
     /// Takes an event of the NodeFeature watch.
@@ -136,8 +173,8 @@ impl Fleet {
             }
         }
         let mut matters = old.as_ref().is_none_or(|old| self.matters(&name, old, &object));
-        if self.is_workers(&object)
-            && old.as_ref() != Some(&object)
+        if is_workers(&object, &self.config)
+            && old.as_deref() != Some(&object)
             && let Some(node) = self.nodes.get_mut(&name)
             && object.applies_to(node.state.uid())
         {
@@ -145,8 +182,17 @@ impl Fleet {
                 !matches!(std::mem::replace(&mut node.worker, Worker::Object), Worker::Object);
         }
         self.features.insert(object);
-        if matters {
-            self.evaluate(&name, lane);
+        self.take_news(&name, matters, lane);
+    }
+
+    /// Evaluates a node whose input has changed, unless its outcome is sure to stay.
+    fn take_news(&mut self, name: &Name, matters: bool, lane: Lane) {
+        let Some(node) = self.nodes.get(name) else { return };
+        if matters || node.doubt.is_some() || self.trials.is_trying() {
+            self.evaluate(name, lane);
+        } else if node.basis.is_some() && !self.to_evaluate.contains(name) {
+            let heard = self.hear(node);
+            self.nodes.entry(name.clone()).and_modify(|node| node.basis = Some(heard));
         }
     }
 
@@ -170,91 +216,23 @@ impl Fleet {
             || read.any(|name| before.features.get(name) != after.features.get(name))
     }
 
-    fn lose_features(&mut self, object: NodeFeatureObject, lane: Lane, now: Instant) {
+    fn lose_features(&mut self, object: Arc<NodeFeatureObject>, lane: Lane, now: Instant) {
         let Some(name) = object.node.clone() else { return };
         let grace = self.config.node_feature_grace_period;
-        if self.is_workers(&object)
+        if is_workers(&object, &self.config)
             && grace.positive().is_some()
             && let Some(node) =
                 self.nodes.get_mut(&name).filter(|node| object.applies_to(node.state.uid()))
             && !matches!(node.worker, Worker::Reported(_))
         {
-            node.worker = object
-                .report
-                .map_or(Worker::Unheard(now), |report| Worker::Kept(now, Box::new(report)));
+            node.worker = if object.report.is_ok() {
+                Worker::Kept(now, object)
+            } else {
+                Worker::Unheard(now)
+            };
             self.expire_after(now, grace);
         }
         self.evaluate(&name, lane);
-    }
-
-    pub(super) fn is_workers(&self, object: &NodeFeatureObject) -> bool {
-        *object.namespace == self.config.namespace && object.node.as_ref() == Some(&object.name)
-    }
-
-    /// Takes an event of the NodeFeatureRule watch.
-    pub fn on_rules(&mut self, event: Event<RulesObject<RuleStatus>>, now: Instant) {
-        self.note_stream(Stream::Rules, &event, now);
-        let had_unknown = self.rules.has_unknown();
-        if self.rules.apply("NodeFeatureRule", event, now)
-            || had_unknown != self.rules.has_unknown()
-        {
-            self.rules_changed();
-        }
-        self.next_expiry = Some(now);
-        self.overview.touch();
-    }
-
-    pub(crate) fn on_groups(&mut self, event: Event<RulesObject<GroupStatus>>, now: Instant) {
-        self.note_stream(Stream::Groups, &event, now);
-        let changed = self.groups.apply("NodeFeatureGroup", event, now);
-        let count = self.groups.entries.len();
-        self.groups.entries.retain(|_, group| group.deleted_at.is_none());
-        if changed || count != self.groups.entries.len() {
-            self.rules_changed();
-        }
-        self.overview.touch();
-    }
-
-    pub(super) fn rules_changed(&mut self) {
-        let sets = self.rules.sets().chain(self.groups.sets());
-        self.reads = sets
-            .flat_map(|(_, set)| set.rules())
-            .flat_map(|rule| rule.reads())
-            .map(Into::into)
-            .collect();
-        self.evaluate_all();
-    }
-
-    pub(crate) fn on_namespaces(&mut self, event: Event<(String, AttributeSet)>, now: Instant) {
-        self.note_stream(Stream::Namespaces, &event, now);
-        let changed = match event {
-            Event::Listed(namespaces) => {
-                self.namespaces = namespaces.into_iter().collect();
-                true
-            }
-            Event::Applied((name, labels)) => {
-                let was_selected = self.selects(&name);
-                self.namespaces.insert(name.clone(), labels);
-                was_selected != self.selects(&name)
-            }
-            // Its NodeFeatures are deleted before it is.
-            Event::Deleted((name, _)) => {
-                self.namespaces.remove(&name);
-                false
-            }
-            _ => false,
-        };
-        if changed {
-            self.evaluate_all();
-        }
-    }
-
-    /// Whether the NodeFeatures in a namespace count.
-    pub(super) fn selects(&self, namespace: &str) -> bool {
-        let selector = self.config.restrictions.node_feature_namespace_selector.as_ref();
-        selector.is_none_or(|selector| {
-            self.namespaces.get(namespace).is_some_and(|labels| selector.selects(labels))
-        })
     }
 
     /// Takes what a worker reports over gRPC. Unless it is refused here, the answer comes in `settled`.
@@ -281,12 +259,10 @@ impl Fleet {
             }
             return Err(ReportError::UnknownNode);
         };
-        node.worker = Worker::Reported(Box::new(report));
-        node.awaited = true;
-        node.fresh = false;
-        if matters {
-            self.evaluate(name, Lane::Urgent);
-        }
+        node.worker = Worker::Reported(report.into());
+        node.distrust();
+        self.awaited.insert(name.clone());
+        self.take_news(name, matters, Lane::Urgent);
         self.check(name, Lane::Urgent);
         Ok(())
     }

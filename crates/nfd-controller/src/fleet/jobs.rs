@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use nfd_api::Error;
 use nfd_patcher::{NodeState, Options, Plan, SkipReason, plan};
-use nfd_policy::Kind;
+use nfd_policy::{Kind, Wanted};
+use nfd_rules::Effect;
 
-use super::evaluate::guarded_evictions;
-use super::node::{Behind, Node, version};
-use super::{Fleet, Lane, Name};
+use super::node::{Node, Sync, version};
+use super::{Fleet, Lane, Name, Phase};
 use crate::events::{Cause, Notice, listed};
 use crate::{ReportError, is_transient};
 
@@ -52,57 +52,82 @@ impl Fleet {
         }
         while let Some(name) = self.to_look_up.pop_first() {
             let Some(node) = self.nodes.get_mut(&name) else { return Some(Job::Read(name)) };
-            node.fresh = false;
+            node.distrust();
             self.check(&name, Lane::Urgent);
         }
         loop {
-            let (name, _) = self.to_check.pop()?;
-            if let Some(job) = self.job_for(&name, now) {
+            let (name, lane) = self.to_check.pop()?;
+            if let Some(job) = self.job_for(&name, lane, now) {
                 return Some(job);
             }
         }
     }
 
-    fn job_for(&mut self, name: &Name, now: Instant) -> Option<Job> {
+    fn job_for(&mut self, name: &Name, lane: Lane, now: Instant) -> Option<Job> {
         let watched = self.watches_nodes();
         let node = self.nodes.get_mut(name)?;
-        node.check_again = true;
-        if node.busy {
-            return None;
-        }
-        if node.behind.is_some() || !watched && !node.fresh {
-            let watch_due = node.behind.filter(|_| watched).map(|behind| behind.read_at);
-            if let Some(later) = watch_due.max(node.pace.retry_at()).filter(|time| *time > now) {
+        let read_at = match node.sync {
+            Sync::Writing { .. } => {
+                node.sync = Sync::Writing { check_again: true };
+                return None;
+            }
+            // Its answer brings a check.
+            Sync::Reading => return None,
+            Sync::Behind { read_at, .. } if watched => Some(read_at),
+            Sync::Behind { .. } | Sync::Used if !watched => Some(now),
+            _ => None,
+        };
+        if read_at.is_some() {
+            if let Some(later) = read_at.max(node.pace.retry_at()).filter(|time| *time > now) {
                 self.to_check.push_at(name, later);
                 return None;
             }
-            node.busy = true;
+            node.sync = Sync::Reading;
             return Some(Job::Read(name.clone()));
         }
-        node.check_again = false;
 
         if self.to_evaluate.remove(name) {
-            self.evaluate_now(name);
+            self.evaluate_now(name, lane, self.clock.time(now));
+            self.to_check.remove(name);
         }
-        if guarded_evictions(self.nodes.get(name)?).next().is_some() {
-            if !self.to_evaluate.is_empty() {
-                self.guard.waiting.insert(name.clone());
-                return None;
-            }
-            self.update_guard();
+        if !self.is_settled() && self.needs_verdict(name) {
+            self.waiting.insert(name.clone(), lane);
+            return None;
         }
         let plan = self.plan(name)?;
         self.schedule(name, plan, now)
     }
 
-    fn plan(&mut self, name: &str) -> Option<Plan> {
-        let node = self.nodes.get(name)?;
+    /// Whether a guard's next verdict could change the node's plan.
+    fn needs_verdict(&self, name: &Name) -> bool {
+        let may_show_edit = self.phase == Phase::Starting && !self.changes().is_empty();
+        may_show_edit
+            || self.doubts.contains_key(name)
+            || self.nodes.get(name).is_some_and(|node| self.held_evictions(node).next().is_some())
+    }
+
+    /// What the node is to have, and what its plan must leave alone.
+    pub(super) fn aim(&self, node: &Node) -> Option<(Wanted, Options)> {
         let outcome = node.outcome.as_ref()?;
+        let mut wanted = outcome.wanted.clone();
+        wanted
+            .taints
+            .retain(|one| one.effect != Effect::NoExecute || !node.spared.contains(&one.key));
         let mut options = Options::default();
         options.features_missing = outcome.summary.is_incomplete;
-        let held = guarded_evictions(node).filter(|key| self.guard.held.contains_key(*key));
-        options.held_evictions = held.map(str::to_owned).collect();
-        let plan = plan(&self.config, &node.state, &outcome.wanted, &options);
+        options.has_reported = outcome.summary.has_worker;
+        for (key, object) in self.held_evictions(node) {
+            options.held_evictions.push(key.to_owned());
+            let replaced = self.in_force.objects.get(object).map(|one| &one.replaced_taints);
+            options.replaced_taints.extend(replaced.into_iter().flatten().cloned());
+        }
+        Some((wanted, options))
+    }
+
+    fn plan(&mut self, name: &str) -> Option<Plan> {
+        let node = self.nodes.get(name)?;
+        let (outcome, (wanted, options)) = (node.outcome.as_ref()?, self.aim(node)?);
+        let plan = plan(&self.config, &node.state, &wanted, &options);
         self.metrics.plans.inc();
 
         for problem in outcome.summary.node_problems() {
@@ -132,7 +157,7 @@ impl Fleet {
     /// Gives the write out if the node's pace allows it, and otherwise plans again later.
     fn schedule(&mut self, name: &Name, plan: Plan, now: Instant) -> Option<Job> {
         let node = self.nodes.get_mut(name)?;
-        node.fresh = false;
+        node.sync = Sync::Used;
         if plan.is_empty() || self.config.no_publish {
             if !plan.is_empty() {
                 tracing::debug!(
@@ -141,10 +166,8 @@ impl Fleet {
                 );
             }
             node.pace.converged();
-            if std::mem::take(&mut node.awaited) {
-                let answer = if node.state.is_paused() { Err(ReportError::Paused) } else { Ok(()) };
-                self.settled.push((name.clone(), answer));
-            }
+            let answer = if node.state.is_paused() { Err(ReportError::Paused) } else { Ok(()) };
+            self.settle(name, answer);
             return None;
         }
         let fight = node.pace.fight(&plan, now);
@@ -159,10 +182,12 @@ impl Fleet {
             self.to_check.push_at(name, later);
             return None;
         }
-        node.busy = true;
+        node.sync = Sync::Writing { check_again: plan.has_sequel };
         let is_repair = node.pace.is_converged();
         // Set now, so that a change of mind while the request is under way clears it again.
-        node.pace.expect_convergence();
+        if !plan.has_sequel {
+            node.pace.expect_convergence();
+        }
         let (uid, planned_on) = (node.state.uid().into(), version(node.state.resource_version()));
         Some(Job::Write(Write { node: name.clone(), plan, uid, planned_on, is_repair }))
     }
@@ -179,7 +204,8 @@ impl Fleet {
         else {
             return;
         };
-        node.busy = false;
+        let mut check_again = node.sync == Sync::Writing { check_again: true };
+        node.sync = Sync::Used;
         let read_at = now + WATCH_PATIENCE;
         if !matches!(result, Ok(Some(_))) && !write.is_repair {
             node.pace.start_afresh();
@@ -194,24 +220,25 @@ impl Fleet {
                 self.metrics.updates.inc();
                 self.notices.extend(takeover_notice(node, &write.plan));
                 node.pace.wrote(&write.plan, write.is_repair, now);
-                node.behind = Some(Behind { version: version(&written), read_at });
+                node.sync = Sync::Behind { version: version(&written), read_at };
                 // The guard counts taints, so without a watch they are read back.
                 let taints = write.plan.changes.iter().any(|change| change.kind == Kind::Taint);
-                node.check_again |= node.awaited || taints && !watched;
+                check_again |= self.awaited.contains(name) || taints && !watched;
             }
-            Ok(None) => node.check_again = true,
+            Ok(None) => check_again = true,
             Err(error) if error.is_conflict() || error.is_not_found() => {
-                node.behind =
-                    Some(Behind { version: write.planned_on.map(|version| version + 1), read_at });
-                node.check_again = true;
+                let version = write.planned_on.map(|version| version.saturating_add(1));
+                node.sync = Sync::Behind { version, read_at };
+                check_again = true;
             }
             Err(error) => {
                 self.metrics.update_failures.inc();
                 return self.on_failure(name, &error, now);
             }
         }
-        node.note_progress();
-        if node.check_again {
+        node.note_progress(Sync::Used);
+        self.node_changed();
+        if check_again {
             self.check(name, Lane::Urgent);
         }
     }
@@ -219,17 +246,22 @@ impl Fleet {
     /// Takes the answer to a [`Job::Read`].
     pub fn on_read(&mut self, name: &Name, result: Result<NodeState, Error>, now: Instant) {
         if let Some(node) = self.nodes.get_mut(name) {
-            node.busy = false;
-            node.behind.take_if(|_| result.is_ok());
+            if node.sync == Sync::Reading {
+                let unknown = Sync::Behind { version: None, read_at: now };
+                node.sync = if result.is_ok() { Sync::Used } else { unknown };
+            }
         } else if self.watches_nodes() {
             // The watch has seen it deleted meanwhile, or will bring it.
             return;
         }
         match result {
-            Ok(state) if self.watches_nodes() && self.knows_newer(&state) => {
-                self.check(name, Lane::Urgent)
+            Ok(state) => {
+                if !(self.watches_nodes() && self.knows_newer(&state)) {
+                    self.put_node(state, Lane::Urgent, now);
+                }
+                self.node_changed();
+                self.check(name, Lane::Urgent);
             }
-            Ok(state) => self.put_node(state, Lane::Urgent, now),
             Err(error) if error.is_not_found() => self.remove_node(name),
             Err(error) => self.on_failure(name, &error, now),
         }
@@ -251,9 +283,7 @@ impl Fleet {
         if node.pace.failed(error, now) && error.code().is_some() {
             tracing::warn!("{error}; retrying until it works");
         }
-        if std::mem::take(&mut node.awaited) {
-            self.settled.push((name.clone(), Err(ReportError::Write(error.clone()))));
-        }
+        self.settle(name, Err(ReportError::Write(error.clone())));
         self.check(name, Lane::Bulk);
     }
 }

@@ -1,42 +1,64 @@
 //! All that the master knows, and what follows from it. No I/O: events and the time come in, and
 //! jobs go out.
 
+mod edits;
 mod evaluate;
 mod expiry;
 mod features;
+mod groups;
+mod heard;
+mod holds;
 mod intake;
 mod jobs;
+mod judge;
+mod losses;
 mod node;
 pub(crate) mod overview;
 mod pace;
+pub(crate) mod preview;
 mod queue;
 mod rules;
+mod setup;
 mod streams;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod trials;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use nfd_api::{GroupStatus, RuleStatus};
 use nfd_features::{AttributeSet, Pool};
 use nfd_policy::Config;
 
 use self::features::FeatureStore;
+use self::groups::Groups;
 pub use self::jobs::{Job, Write};
 use self::node::Node;
 use self::queue::{Lane, Queue};
 use self::rules::RuleStore;
+use self::setup::{Policy, Setup};
 pub(crate) use self::streams::Stream;
 use self::streams::Streams;
 use self::summary::Summary;
+use self::trials::Trials;
+use crate::clock::{Clock, Time};
 use crate::events::Notice;
+use crate::guards::{EvictionGuard, LossGuard, MassLoss, Scope};
 use crate::metrics::Metrics;
 use crate::{ReportError, Settings};
 
 pub(crate) type Name = Arc<str>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// The first lists are arriving.
+    Syncing,
+    /// Nodes are first being evaluated. They may show an edit that is not in force here yet.
+    Starting,
+    Running,
+}
 
 /// The master's cache and planner.
 ///
@@ -44,8 +66,11 @@ pub(crate) type Name = Arc<str>;
 /// [`next_job`](Self::next_job) until there are none. It gives no job before every watch has
 /// delivered a list and is open.
 pub struct Fleet {
+    /// The latest config. What of it can take something from nodes counts once it is `in_force`.
     config: Arc<Config>,
     serves_grpc: bool,
+    clock: Clock,
+    phase: Phase,
     pool: Pool,
     pub(crate) metrics: Metrics,
     streams: Streams,
@@ -55,9 +80,12 @@ pub struct Fleet {
 
     nodes: BTreeMap<Name, Node>,
     features: FeatureStore,
-    rules: RuleStore<RuleStatus>,
-    groups: RuleStore<GroupStatus>,
+    rules: RuleStore,
+    groups: Groups,
     namespaces: HashMap<String, AttributeSet>,
+    /// The latest one.
+    policy: Policy,
+    in_force: Arc<Setup>,
     /// The features that any rule or group looks at.
     reads: HashSet<String>,
     summaries: HashSet<Arc<Summary>>,
@@ -71,7 +99,29 @@ pub struct Fleet {
     /// The API server asked for a pause until then.
     throttled_until: Option<Instant>,
 
-    guard: evaluate::Guard,
+    /// The nodes for which a report over gRPC waits to be written.
+    awaited: BTreeSet<Name>,
+
+    trials: Trials,
+    /// The nodes whose latest input waits for the loss guard.
+    doubts: BTreeMap<Name, Lane>,
+    /// What those would lose.
+    held_reports: Vec<MassLoss>,
+    /// What edits have just lost after their wait.
+    served: Vec<MassLoss>,
+    loss_guard: LossGuard,
+    /// For a preview of a cluster without rule objects, where no status says what is held.
+    may_have_held_anything: bool,
+    /// The nodes that should have a `NoExecute` taint.
+    to_evict: BTreeSet<Name>,
+    eviction_guard: EvictionGuard,
+    /// Something has changed since the guards last judged.
+    verdict_is_stale: bool,
+    /// When time alone may change their verdict.
+    next_verdict: Option<Time>,
+    /// The nodes whose write waits for it.
+    waiting: BTreeMap<Name, Lane>,
+
     overview: overview::Schedule,
     pub(crate) notices: Vec<Notice>,
     /// The answers to reports over gRPC.
@@ -81,7 +131,12 @@ pub struct Fleet {
 impl Fleet {
     /// A fleet of which nothing is known yet. Decoders should share their sets through `pool`.
     pub fn new(config: Arc<Config>, settings: &Settings, pool: Pool) -> Self {
+        let in_force = Setup::new(config.clone());
         Self {
+            clock: Clock::new(Instant::now(), jiff::Timestamp::now()),
+            phase: Phase::Syncing,
+            policy: in_force.policy.clone(),
+            in_force: in_force.into(),
             streams: Streams::new(settings, &config),
             serves_grpc: settings.serves_grpc,
             leading: settings.leader_election.is_none(),
@@ -92,7 +147,7 @@ impl Fleet {
             nodes: BTreeMap::new(),
             features: FeatureStore::default(),
             rules: RuleStore::default(),
-            groups: RuleStore::default(),
+            groups: Groups::default(),
             namespaces: HashMap::new(),
             reads: HashSet::new(),
             summaries: HashSet::new(),
@@ -101,7 +156,18 @@ impl Fleet {
             to_look_up: BTreeSet::new(),
             next_expiry: None,
             throttled_until: None,
-            guard: evaluate::Guard::default(),
+            awaited: BTreeSet::new(),
+            trials: Trials::default(),
+            doubts: BTreeMap::new(),
+            held_reports: Vec::new(),
+            served: Vec::new(),
+            loss_guard: LossGuard::default(),
+            may_have_held_anything: false,
+            to_evict: BTreeSet::new(),
+            eviction_guard: EvictionGuard::default(),
+            verdict_is_stale: true,
+            next_verdict: None,
+            waiting: BTreeMap::new(),
             overview: overview::Schedule::default(),
             notices: Vec::new(),
             settled: Vec::new(),
@@ -111,22 +177,47 @@ impl Fleet {
     /// Acts on the time that has passed, and runs the rules on nodes that need it for a few
     /// milliseconds. Returns whether more such nodes are waiting.
     pub fn advance(&mut self, now: Instant) -> bool {
-        let active = self.leading && self.streams.are_current(now) && !self.rules.kind_is_gone;
+        let is_current = self.streams.are_current(now);
+        let active = self.leading && is_current && !self.rules.kind_is_gone;
         if active != std::mem::replace(&mut self.active, active) {
             self.switch_over();
         }
-        if !self.streams.have_been_in_sync() {
+        // While a watch is down, the undoing of a mistake may have gone unseen.
+        if !is_current {
             return false;
+        }
+        let time = self.clock.time(now);
+        if self.phase == Phase::Syncing {
+            self.start(time);
         }
         self.expire(now);
         self.to_check.release_due(now);
-        self.evaluate_some()
+        if self.next_verdict.take_if(|due| *due <= time).is_some() {
+            self.ask_guards();
+        }
+        self.evaluate_some(time)
+    }
+
+    fn start(&mut self, now: Time) {
+        self.phase = Phase::Starting;
+        self.set_in_force(self.policy.clone());
+        self.restore_guards(now);
+        self.rules_changed();
+    }
+
+    fn has_started(&self) -> bool {
+        self.phase != Phase::Syncing
+    }
+
+    /// Has the guards judge again.
+    fn ask_guards(&mut self) {
+        self.verdict_is_stale = true;
+        self.overview.touch();
     }
 
     /// Whether `advance` has work left that waits for nothing.
-    pub(crate) fn has_backlog(&self) -> bool {
-        self.streams.have_been_in_sync()
-            && !(self.to_evaluate.is_empty() && self.guard.waiting.is_empty())
+    pub(crate) fn has_backlog(&self, now: Instant) -> bool {
+        self.streams.are_current(now) && !self.is_settled()
     }
 
     /// When `advance` should be called although nothing has happened.
@@ -134,6 +225,7 @@ impl Fleet {
         let times = [
             self.streams.current_from(),
             self.next_expiry,
+            self.next_verdict.and_then(|time| self.clock.instant(time)),
             self.to_check.next_due(),
             self.throttled_until,
             self.overview.due(),
@@ -155,21 +247,57 @@ impl Fleet {
         self.streams.watches_nodes
     }
 
-    pub(crate) fn set_config(&mut self, config: Arc<Config>, now: Instant) {
-        self.config = config;
+    /// Takes a reloaded config.
+    pub fn set_config(&mut self, config: Arc<Config>, now: Instant) {
+        let old = std::mem::replace(&mut self.config, config);
         self.streams.follow_config(&self.config);
         self.next_expiry = Some(now);
-        self.evaluate_all();
+        if old.guards != self.config.guards {
+            for node in self.nodes.values_mut() {
+                node.scope = Scope::of(&node.state, &self.config.guards);
+            }
+            self.eviction_guard.revoke();
+        }
+        // Turning taints off removes them by name, so it waits for nothing else in the config.
+        if !self.config.enable_taints && self.in_force.policy.config.enable_taints {
+            let mut policy = self.in_force.policy.clone();
+            Arc::make_mut(&mut policy.config).enable_taints = false;
+            self.set_in_force(policy);
+            self.evaluate_all();
+        }
+        self.select_namespaces();
         self.check_all();
     }
 
-    pub(crate) fn set_leading(&mut self, leading: bool) {
-        if std::mem::replace(&mut self.leading, leading) == leading || !self.serves_grpc {
+    /// Says whether this replica holds the Lease.
+    pub fn set_leading(&mut self, leading: bool, now: Instant) {
+        if std::mem::replace(&mut self.leading, leading) == leading {
             return;
         }
-        // Reports go to the leader alone, so what this replica heard, or did not, says nothing now.
-        self.nodes.values_mut().for_each(Node::forget_report);
-        self.evaluate_all();
+        if self.serves_grpc {
+            // Reports go to the leader alone, so what this replica heard, or did not, says nothing now.
+            self.nodes.values_mut().for_each(|node| node.forget_report(now));
+            self.next_expiry = Some(now);
+            self.evaluate_all();
+        }
+        if leading && self.has_started() {
+            self.take_over(self.clock.time(now));
+        }
+    }
+
+    /// A standby judges for itself, but what the nodes show is the last leader's verdict.
+    fn take_over(&mut self, now: Time) {
+        self.rules.entries.values_mut().for_each(|entry| entry.adopt_stored(now));
+        self.eviction_guard.revoke();
+        for node in self.nodes.values_mut() {
+            let shown = node.outcome.as_ref().map(|outcome| &outcome.wanted);
+            if shown.is_some_and(|wanted| losses::has_more(&node.state, wanted)) {
+                node.basis = None;
+            }
+        }
+        self.phase = Phase::Starting;
+        self.restore_guards(now);
+        self.rules_changed();
     }
 
     /// Queues every node for a plan, whose changes will not count as repairs.
@@ -194,10 +322,13 @@ impl Fleet {
         self.to_look_up.clear();
         self.overview.touch();
         self.check_all();
-        for (name, node) in &mut self.nodes {
-            if std::mem::take(&mut node.awaited) {
-                self.settled.push((name.clone(), Err(ReportError::NotWriting)));
-            }
+        for name in std::mem::take(&mut self.awaited) {
+            self.settled.push((name, Err(ReportError::NotWriting)));
         }
+    }
+
+    /// Answers the report over gRPC that waits for the node, if one does.
+    fn settle(&mut self, name: &Name, answer: Result<(), ReportError>) {
+        self.settled.extend(self.awaited.take(name).map(|name| (name, answer)));
     }
 }

@@ -3,82 +3,159 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use nfd_api::NodeFeatureObject;
 use nfd_patcher::NodeState;
 use nfd_policy::{Report, Wanted};
 
+use super::heard::Heard;
 use super::pace::Pace;
 use super::summary::Summary;
+use crate::clock::Time;
 use crate::events::Target;
+use crate::guards::{Holder, Key, Losses, Scope};
 
 pub(super) struct Node {
     pub(super) state: NodeState,
-    pub(super) outcome: Option<Outcome>,
+    pub(super) sync: Sync,
     pub(super) worker: Worker,
     pub(super) pace: Pace,
-    /// A request about it is under way.
-    pub(super) busy: bool,
-    /// It is to be checked as soon as it can be.
-    pub(super) check_again: bool,
-    /// `state` is known to be out of date.
-    pub(super) behind: Option<Behind>,
-    /// Without a watch: `state` has just been read, and not yet been planned on.
-    pub(super) fresh: bool,
-    /// A report over gRPC waits for it to be written.
-    pub(super) awaited: bool,
+    pub(super) scope: Scope,
+    /// The input that `outcome` rests on. Without one, only what the Node has is known.
+    pub(super) basis: Option<Heard>,
+    pub(super) outcome: Option<Outcome>,
+    pub(super) doubt: Option<Box<Doubt>>,
+    /// What reports have given it lately, and when.
+    pub(super) gifts: Vec<(Losses, Time)>,
+    /// Until its worker first reports, for a node that has just joined: when it did.
+    pub(super) joined: Option<Time>,
+    /// The keys of the `NoExecute` taints that come with its first report, and evict nobody.
+    pub(super) welcome: Vec<String>,
+    /// The keys of the `NoExecute` taints in `outcome` that a held change takes away.
+    pub(super) spared: Vec<String>,
 }
 
-/// The result of the last evaluation.
+/// The result of an evaluation.
+#[derive(Clone)]
 pub(super) struct Outcome {
     pub(super) wanted: Wanted,
     pub(super) summary: Arc<Summary>,
+}
+
+/// The latest input, while it waits for the loss guard.
+pub(super) struct Doubt {
+    pub(super) heard: Heard,
+    pub(super) outcome: Outcome,
+    pub(super) losses: Losses,
+}
+
+/// How far `state` can be trusted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sync {
+    /// It has just been read.
+    Fresh,
+    /// It has been planned on. Without a watch, it is read again before the next plan.
+    Used,
+    Writing {
+        /// Something has changed since the plan was made.
+        check_again: bool,
+    },
+    Reading,
+    /// It is known to be out of date.
+    Behind {
+        /// The version that it must reach, if that is known.
+        version: Option<u64>,
+        /// When to stop waiting for the watch, and ask.
+        read_at: Instant,
+    },
 }
 
 /// What stands in for the worker's NodeFeature, or overrides it.
 pub(super) enum Worker {
     /// Nothing: the object counts if there is one.
     Object,
-    /// The node had tracked items when it was first seen at this time, and its worker has not been
-    /// heard of since. Nothing is removed from it.
+    /// The node was bare when it was first seen at this time, and its worker has yet to report.
+    Awaited(Instant),
+    /// The same for a node with tracked items. Nothing is removed from it.
     Unheard(Instant),
+    /// Unheard for longer than the grace period. Features that come over gRPC are in no object, so
+    /// there is none to miss.
+    Overdue,
     /// The object went at this time, and still counts.
-    Kept(Instant, Box<Report>),
+    Kept(Instant, Arc<NodeFeatureObject>),
     /// The worker reports over gRPC.
-    Reported(Box<Report>),
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Behind {
-    /// The version that `state` must reach, if it is known.
-    pub(super) version: Option<u64>,
-    /// When to stop waiting for the watch, and ask.
-    pub(super) read_at: Instant,
+    Reported(Arc<Report>),
 }
 
 impl Node {
-    pub(super) fn new(state: NodeState, now: Instant) -> Self {
+    pub(super) fn new(state: NodeState, scope: Scope, now: Instant) -> Self {
         Self {
-            worker: if state.tracks_anything() { Worker::Unheard(now) } else { Worker::Object },
+            worker: if state.tracks_anything() {
+                Worker::Unheard(now)
+            } else {
+                Worker::Awaited(now)
+            },
             state,
-            outcome: None,
+            sync: Sync::Fresh,
             pace: Pace::new(now),
-            busy: false,
-            check_again: false,
-            behind: None,
-            fresh: true,
-            awaited: false,
+            scope,
+            basis: None,
+            outcome: None,
+            doubt: None,
+            gifts: Vec::new(),
+            joined: None,
+            welcome: Vec::new(),
+            spared: Vec::new(),
         }
     }
 
-    pub(super) fn forget_report(&mut self) {
-        if !matches!(self.worker, Worker::Kept(..)) {
-            self.worker = Worker::Unheard(self.pace.created);
+    pub(super) fn forget_report(&mut self, now: Instant) {
+        match self.worker {
+            Worker::Kept(..) => {}
+            _ if self.state.tracks_anything() => self.worker = Worker::Unheard(now),
+            _ => self.worker = Worker::Awaited(now),
         }
     }
 
     /// Ends the wait for a newer state, if the present one is new enough.
-    pub(super) fn note_progress(&mut self) {
-        let reached = version(self.state.resource_version());
-        self.behind.take_if(|behind| behind.version.is_some() && reached >= behind.version);
+    pub(super) fn note_progress(&mut self, then: Sync) {
+        if let Sync::Behind { version: awaited @ Some(_), .. } = self.sync
+            && version(self.state.resource_version()) >= awaited
+        {
+            self.sync = then;
+        }
+    }
+
+    /// Without a watch, has the Node read before its next plan.
+    pub(super) fn distrust(&mut self) {
+        if self.sync == Sync::Fresh {
+            self.sync = Sync::Used;
+        }
+    }
+
+    /// Whether a write may have changed the Node since `state` was read.
+    pub(super) fn may_be_ahead(&self) -> bool {
+        !matches!(self.sync, Sync::Fresh | Sync::Used)
+    }
+
+    /// What it has, or is getting, and would not have with `next`.
+    pub(super) fn going(&self, next: &Wanted) -> Vec<Key> {
+        let mut keys =
+            self.outcome.as_ref().map_or(Vec::new(), |now| Key::only_in(&now.wanted, next));
+        keys.retain(|key| self.may_be_ahead() || key.is_on(&self.state));
+        keys
+    }
+
+    /// The outcome of the latest input, be it held.
+    pub(super) fn latest(&self) -> Option<&Outcome> {
+        self.doubt.as_ref().map(|doubt| &doubt.outcome).or(self.outcome.as_ref())
+    }
+
+    pub(super) fn is_incomplete(&self) -> bool {
+        self.outcome.as_ref().is_some_and(|outcome| outcome.summary.is_incomplete)
+    }
+
+    pub(super) fn holder(&self) -> Holder<'_> {
+        Holder { state: &self.state, scope: &self.scope }
     }
 
     pub(super) fn target(&self) -> Target {

@@ -1,14 +1,13 @@
 //! The fleet as seen from each rule object and group, for their status.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nfd_api::{GroupStatus, RuleStatus};
-use nfd_policy::names::ALLOW_EVICTION;
+use nfd_api::{DecodeError, GroupStatus, RuleStatus};
 
-use super::evaluate::guarded_evictions;
-use super::rules::Entry;
-use super::summary::Concerns;
+use super::node::Node;
+use super::summary::{Concerns, Showing, Summary};
 use super::{Fleet, Name, Stream};
 use crate::events::{Cause, Notice, Target};
 
@@ -44,6 +43,8 @@ pub(crate) struct ObjectView<Status> {
     pub(crate) generation: i64,
     /// The status that the object has now.
     pub(crate) stored: Status,
+    /// The fields of its next status that are not about its nodes and problems.
+    pub(crate) next: Status,
     /// The nodes that it matches, sorted.
     pub(crate) nodes: Vec<Name>,
     /// The gravest first.
@@ -61,8 +62,6 @@ struct Tally<'a> {
 struct Totals<'a> {
     nodes: Vec<Name>,
     problems: BTreeMap<(Cause, &'a str), Tally<'a>>,
-    /// The keys of its taints that are held back, with the number of nodes that each would hit.
-    held: BTreeMap<&'a str, usize>,
 }
 
 impl Fleet {
@@ -70,110 +69,160 @@ impl Fleet {
     /// while this master does not write.
     pub(crate) fn overview(&mut self, now: Instant) -> Option<Overview> {
         let is_due = self.overview.is_stale && self.overview.due().is_none_or(|due| due <= now);
-        if !is_due || !self.to_evaluate.is_empty() || !self.streams.have_been_in_sync() {
+        if !is_due || !self.is_settled() {
             return None;
         }
         self.overview = Schedule { is_stale: false, last: Some(now) };
-        let summaries =
-            self.nodes.values().filter_map(|node| Some(&node.outcome.as_ref()?.summary));
-        self.metrics.nodes.set(self.nodes.len() as i64);
-        self.metrics
-            .nodes_without_worker
-            .set(summaries.filter(|summary| !summary.has_worker).count() as i64);
+        self.drop_proven_stand_ins();
+        self.count_nodes();
+        self.notices.extend(self.selector_warning());
         if !self.active {
             return Some(Overview::default());
         }
 
-        let mut totals = self.totals();
+        let mut held = self.hold_notices();
+        self.notices.extend(held.remove(&None).unwrap_or_default());
+        let (mut totals, mut memories) = (self.totals(), self.memories());
         let mut take = |concerns| totals.remove(&concerns).unwrap_or_default();
-        let rules = self.rules.entries.iter().filter(|(_, entry)| entry.deleted_at.is_none());
-        let rules = rules
-            .map(|(key, entry)| self.view(entry, take(Concerns::Rules(key.clone()))))
-            .collect();
-        let groups = self.groups.entries.iter().filter(|(_, entry)| entry.rules.is_some());
-        let groups = groups.filter(|_| self.streams.is_open(Stream::Groups));
-        let groups: Vec<_> = groups
-            .map(|(key, entry)| self.view(entry, take(Concerns::Group(key.clone()))))
-            .collect();
+        let rules = self.rules.present().map(|(name, entry)| {
+            let totals = take(Concerns::Rules(name.clone()));
+            let held = held.remove(&Some(name.clone())).unwrap_or_default();
+            let mut next = RuleStatus::default();
+            next.last_good = entry.in_force.as_ref().and_then(|revision| revision.store());
+            next.guards = memories.remove(name);
+            ObjectView {
+                target: entry.target.clone(),
+                generation: entry.generation,
+                stored: entry.status.clone(),
+                next,
+                problems: problems(&entry.target, entry.unreadable.as_ref(), held, &totals),
+                nodes: totals.nodes,
+            }
+        });
+        let rules = rules.collect();
+        let groups = self.groups.0.iter().filter(|(_, group)| group.rules.is_some());
+        let groups = groups.filter(|_| self.streams.is_open(Stream::Groups)).map(|(key, group)| {
+            let totals = take(Concerns::Group(key.clone()));
+            ObjectView {
+                target: group.target.clone(),
+                generation: group.generation,
+                stored: group.status.clone(),
+                next: GroupStatus::default(),
+                problems: problems(&group.target, group.unreadable.as_ref(), Vec::new(), &totals),
+                nodes: totals.nodes,
+            }
+        });
+        let groups = Vec::from_iter(groups);
         self.metrics.group_updates.inc_by(groups.len() as u64);
         Some(Overview { rules, groups })
     }
 
+    /// An edited rule is the last good version once it has matched somewhere, and fails nowhere.
+    pub(super) fn drop_proven_stand_ins(&mut self) {
+        let mut showings: HashMap<(&Name, usize), Showing> = HashMap::new();
+        for node in self.nodes.values() {
+            // It may yet turn out to need one.
+            if node.is_incomplete() {
+                return;
+            }
+            let outcomes = node.outcome.iter().chain(node.latest());
+            for (object, position, showing) in outcomes.flat_map(|one| &one.summary.edited_rules) {
+                let worst = showings.entry((object, *position)).or_insert(*showing);
+                *worst = (*worst).max(*showing);
+            }
+        }
+        let mut changed = false;
+        for (name, entry) in self.rules.entries.iter_mut().filter(|_| !self.trials.is_trying()) {
+            let is_proven = |position| showings.get(&(name, position)) == Some(&Showing::Matched);
+            if let Some(revision) = &mut entry.in_force
+                && revision.stand_ins.iter().any(|one| is_proven(one.position))
+            {
+                Arc::make_mut(revision).stand_ins.retain(|one| !is_proven(one.position));
+                changed = true;
+            }
+        }
+        if changed {
+            self.set_in_force(self.in_force.policy.clone());
+        }
+    }
+
+    fn count_nodes(&self) {
+        let metrics = &self.metrics;
+        let count = |counts: &dyn Fn(&Node) -> bool| {
+            self.nodes.values().filter(|node| counts(node)).count() as i64
+        };
+        let says = |node: &Node, test: fn(&Summary) -> bool| {
+            node.latest().is_some_and(|outcome| test(&outcome.summary))
+        };
+        metrics.nodes.set(self.nodes.len() as i64);
+        metrics.nodes_without_worker.set(count(&|node| says(node, |one| !one.has_worker)));
+        metrics.nodes_unheard.set(count(&|node| says(node, |one| one.awaits_worker)));
+        metrics.nodes_on_last_good.set(count(&|node| {
+            let mut objects = self.rules.entries.values();
+            objects.any(|entry| entry.unreadable.is_some() && entry.in_force.is_some())
+                || says(node, |one| {
+                    one.edited_rules.iter().any(|rule| rule.2 == Showing::StoodInFor)
+                })
+        }));
+        metrics.nodes_loss_held.set(count(&|node| self.holds_loss_on(node)));
+        metrics.nodes_eviction_held.set(count(&|node| self.held_evictions(node).next().is_some()));
+    }
+
     fn totals(&self) -> HashMap<Concerns, Totals<'_>> {
+        let is_held = |concerns: &Concerns| {
+            let Concerns::Rules(object) = concerns else { return false };
+            self.rules.entries.get(object).is_some_and(|entry| entry.proposed.is_some())
+        };
         let mut totals: HashMap<Concerns, Totals<'_>> = HashMap::new();
         for (name, node) in &self.nodes {
-            let Some(summary) = node.outcome.as_ref().map(|outcome| &outcome.summary) else {
+            let Some((outcome, latest)) = node.outcome.as_ref().zip(node.latest()) else {
                 continue;
             };
+            let latest = &latest.summary;
             // A node whose features are not known yet stays in the groups that list it.
-            let kept = self.groups.entries.iter().filter(|(key, group)| {
-                summary.is_incomplete
-                    && !summary.groups.contains(key)
+            let kept = self.groups.0.iter().filter(|(key, group)| {
+                latest.is_incomplete
+                    && !latest.groups.contains(key)
                     && group.status.nodes.iter().any(|listed| listed.name == **name)
             });
             let groups =
-                summary.groups.iter().chain(kept.map(|(key, _)| key)).cloned().map(Concerns::Group);
-            for concerns in summary.matched.iter().cloned().map(Concerns::Rules).chain(groups) {
+                latest.groups.iter().chain(kept.map(|(key, _)| key)).cloned().map(Concerns::Group);
+            let matched = outcome.summary.matched.iter().cloned().map(Concerns::Rules);
+            for concerns in matched.chain(groups) {
                 totals.entry(concerns).or_default().nodes.push(name.clone());
             }
-            for problem in
-                summary.problems.iter().filter(|problem| problem.concerns != Concerns::Node)
-            {
+            // The problems of a held edit are those that it would have.
+            let tried = self.trials.joint.as_ref().and_then(|trial| trial.nodes.get(name));
+            let tried = tried.into_iter().flat_map(|tried| &tried.outcome.summary.problems);
+            let present = latest.problems.iter().filter(|problem| !is_held(&problem.concerns));
+            let problems = present.chain(tried.filter(|problem| is_held(&problem.concerns)));
+            for problem in problems.filter(|problem| problem.concerns != Concerns::Node) {
                 let problems = &mut totals.entry(problem.concerns.clone()).or_default().problems;
                 let first = Tally { first_node: name, detail: &problem.detail, nodes: 0 };
                 problems.entry((problem.cause, &problem.subject)).or_insert(first).nodes += 1;
             }
-            for (key, count) in
-                guarded_evictions(node).filter_map(|key| self.guard.held.get_key_value(key))
-            {
-                for (_, object) in summary.guarded.iter().filter(|(guarded, _)| guarded == key) {
-                    totals
-                        .entry(Concerns::Rules(object.clone()))
-                        .or_default()
-                        .held
-                        .insert(key, *count);
-                }
-            }
         }
         totals
     }
+}
 
-    fn view<Status: Clone>(&self, entry: &Entry<Status>, totals: Totals<'_>) -> ObjectView<Status> {
-        let notice = |cause, subject: &str, detail: &str| {
-            Notice::new(entry.target.clone(), cause, subject, detail)
-        };
-        let unreadable = entry.unreadable.iter().map(|error| {
-            notice(
-                Cause::Unreadable,
-                "the spec cannot be read, so the last one that could stays",
-                &error.to_string(),
-            )
+fn problems(
+    target: &Target,
+    unreadable: Option<&DecodeError>,
+    held: Vec<Notice>,
+    totals: &Totals<'_>,
+) -> Vec<Notice> {
+    let notice =
+        |cause, subject: &str, detail: &str| Notice::new(target.clone(), cause, subject, detail);
+    let unreadable = unreadable.map(|error| {
+        let subject = "the spec cannot be read, so the last one that could stays";
+        notice(Cause::Unreadable, subject, &error.to_string())
+    });
+    let found =
+        totals.problems.iter().map(|((cause, subject), Tally { first_node, detail, nodes })| {
+            let others =
+                if *nodes > 1 { format!(" and {} more", nodes - 1) } else { String::new() };
+            notice(*cause, subject, &format!("{detail} (on node {first_node}{others})"))
         });
-        let held = totals.held.iter().map(|(key, count)| {
-            let allowed = entry.rules.iter().flat_map(|rules| rules.allowed_evictions());
-            let keys: Vec<&str> = allowed.map(String::as_str).chain([*key]).collect();
-            let detail = format!(
-                "it could evict pods from {count} of {} nodes. To release it: \
-                 kubectl annotate --overwrite nfr {} {ALLOW_EVICTION}={}",
-                self.nodes.len(),
-                entry.target.name,
-                keys.join(","),
-            );
-            notice(Cause::EvictionHeld, &format!("the NoExecute taint {key} is held back"), &detail)
-        });
-        let found = totals.problems.iter().map(
-            |((cause, subject), Tally { first_node, detail, nodes })| {
-                let others =
-                    if *nodes > 1 { format!(" and {} more", nodes - 1) } else { String::new() };
-                notice(*cause, subject, &format!("{detail} (on node {first_node}{others})"))
-            },
-        );
-        ObjectView {
-            target: entry.target.clone(),
-            generation: entry.generation,
-            stored: entry.status.clone(),
-            problems: unreadable.chain(held).chain(found).take(MOST_PROBLEMS).collect(),
-            nodes: totals.nodes,
-        }
-    }
+    unreadable.into_iter().chain(held).chain(found).take(MOST_PROBLEMS).collect()
 }

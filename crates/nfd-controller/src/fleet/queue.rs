@@ -54,6 +54,10 @@ impl Queue {
         self.queued.remove(name).is_some()
     }
 
+    pub(super) fn contains(&self, name: &Name) -> bool {
+        self.queued.contains_key(name)
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.queued.is_empty()
     }

@@ -1,106 +1,195 @@
-//! NodeFeatureRules or NodeFeatureGroups, compiled.
+//! The NodeFeatureRules: of each, the version in force and the one that waits to be.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Instant;
 
-use nfd_api::{DecodeError, Event, Meta, RulesObject};
+use nfd_api::{DecodeError, RuleStatus, RulesObject};
 use nfd_policy::RuleSet;
 
 use super::Name;
+use crate::clock::Time;
 use crate::events::Target;
+use crate::guards::Key;
+use crate::revision::Revision;
 
-pub(super) struct Entry<Status> {
+/// A NodeFeatureRule whose compiled rules can be shared.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RuleObject {
+    /// Its name.
+    pub name: Name,
+    /// Its rules, and what its annotations allow.
+    pub rules: Result<Arc<RuleSet>, DecodeError>,
+    /// Its status.
+    pub status: RuleStatus,
+    /// Its generation.
+    pub generation: i64,
+    uid: String,
+}
+
+impl RuleObject {
+    /// The object after an edit of `earlier`, or a new one.
+    pub fn edited(earlier: Option<&RuleObject>, rules: RuleSet) -> Self {
+        let (status, generation, uid) = earlier
+            .map(|one| (one.status.clone(), one.generation, one.uid.clone()))
+            .unwrap_or_default();
+        let (name, generation) = (rules.name().clone(), generation.saturating_add(1));
+        Self { name, rules: Ok(rules.into()), status, generation, uid }
+    }
+}
+
+impl From<RulesObject<RuleStatus>> for RuleObject {
+    fn from(RulesObject { meta, rules, status, .. }: RulesObject<RuleStatus>) -> Self {
+        let (name, rules) = (meta.name.into(), rules.map(Arc::new));
+        Self { name, rules, status, generation: meta.generation, uid: meta.uid }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Life {
+    Present,
+    /// It went at this time, and counts until its delay is over.
+    Deleted(Instant),
+    /// The API server is being asked whether the deletion is real.
+    Confirming,
+    /// That gave no clear answer, and is to be repeated at this time.
+    AskAgain(Instant),
+}
+
+pub(super) struct Entry {
     pub(super) target: Target,
     pub(super) generation: i64,
-    /// The last version that could be read.
-    pub(super) rules: Option<RuleSet>,
+    pub(super) life: Life,
+    /// None if no version could ever be read.
+    pub(super) in_force: Option<Arc<Revision>>,
+    /// An edit that has yet to pass the loss guard.
+    pub(super) proposed: Option<Arc<Revision>>,
+    pub(super) allowed: Allowed,
     pub(super) unreadable: Option<DecodeError>,
-    pub(super) status: Status,
-    pub(super) deleted_at: Option<Instant>,
-    /// The API server is being asked whether the deletion is real.
-    pub(super) confirming: bool,
+    pub(super) status: RuleStatus,
+}
+
+/// The keys in an object's annotations.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(super) struct Allowed {
+    pub(super) evictions: Vec<String>,
+    pub(super) removals: Vec<String>,
+}
+
+/// How far an event reaches. The further is the greater.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Reach {
+    Nothing,
+    /// What waits for a guard, or what is allowed, has changed.
+    Proposals,
+    RulesInForce,
 }
 
 #[derive(Default)]
-pub(super) struct RuleStore<Status> {
-    /// By name, or by `namespace/name`.
-    pub(super) entries: BTreeMap<Name, Entry<Status>>,
+pub(super) struct RuleStore {
+    pub(super) entries: BTreeMap<Name, Entry>,
     /// The CRD was deleted, so the objects' deletion was nobody's wish for the nodes.
     pub(super) kind_is_gone: bool,
 }
 
-fn key(meta: &Meta) -> Name {
-    if meta.namespace.is_empty() {
-        meta.name.as_str().into()
-    } else {
-        format!("{}/{}", meta.namespace, meta.name).into()
-    }
-}
-
-impl<Status> RuleStore<Status> {
-    /// The rules that count, those of objects marked as deleted included.
-    pub(super) fn sets(&self) -> impl Iterator<Item = (&Name, &RuleSet)> {
-        self.entries.iter().filter_map(|(key, entry)| Some((key, entry.rules.as_ref()?)))
+impl RuleStore {
+    pub(super) fn allows_removal(&self, key: &Key) -> bool {
+        let mut allowed = self.entries.values().flat_map(|entry| &entry.allowed.removals);
+        allowed.any(|written| key.is_meant_by(written))
     }
 
-    /// Whether some object could never be read, so that its outputs are not known.
-    pub(super) fn has_unknown(&self) -> bool {
-        self.entries.values().any(|entry| entry.rules.is_none())
+    pub(super) fn allows_eviction(&self, object: &str, key: &str) -> bool {
+        self.entries.get(object).is_some_and(|one| one.allowed.evictions.iter().any(|k| k == key))
     }
 
-    /// Takes an event in, and says whether any rule changed. A deletion only marks its object.
-    pub(super) fn apply(
-        &mut self,
-        kind: &'static str,
-        event: Event<RulesObject<Status>>,
-        now: Instant,
-    ) -> bool {
-        match event {
-            Event::Listed(objects) => {
-                let listed: BTreeSet<Name> =
-                    objects.iter().map(|object| key(&object.meta)).collect();
-                self.kind_is_gone = false;
-                for (_, entry) in self.entries.iter_mut().filter(|(key, _)| !listed.contains(*key))
-                {
-                    entry.deleted_at = Some(now);
-                }
-                objects
-                    .into_iter()
-                    .fold(false, |changed, object| self.insert(kind, object) | changed)
-            }
-            Event::Applied(object) => self.insert(kind, object),
-            Event::Deleted(object) => {
-                if let Some(entry) = self.entries.get_mut(&key(&object.meta)) {
-                    entry.deleted_at = Some(now);
-                }
-                false
-            }
-            _ => false,
+    pub(super) fn present(&self) -> impl Iterator<Item = (&Name, &Entry)> + Clone {
+        self.entries.iter().filter(|(_, entry)| entry.life == Life::Present)
+    }
+
+    pub(super) fn mark_deleted(&mut self, is_gone: impl Fn(&Name) -> bool, now: Instant) {
+        for (_, entry) in self.entries.iter_mut().filter(|(name, _)| is_gone(name)) {
+            entry.life = Life::Deleted(now);
         }
     }
 
-    fn insert(&mut self, kind: &'static str, object: RulesObject<Status>) -> bool {
-        let RulesObject { meta, rules, status, .. } = object;
-        let key = key(&meta);
-        let known = self.entries.remove(&key).and_then(|entry| entry.rules);
-        // The known rules stay where they are the same, with all that they remember.
-        let (rules, unreadable, changed) = match (rules, known) {
-            (Ok(new), Some(known)) if new.same_as(&known) => (Some(known), None, false),
-            (Ok(new), _) => (Some(new), None, true),
-            (Err(error), known) => (known, Some(error), false),
+    /// Before the master has started, an object without a stored version is in force as it is.
+    pub(super) fn insert(&mut self, object: RuleObject, has_started: bool, now: Time) -> Reach {
+        let RuleObject { name, rules, status, generation, uid } = object;
+        let target = Target {
+            kind: "NodeFeatureRule",
+            namespace: String::new(),
+            name: name.to_string(),
+            uid,
         };
-        let target = Target { kind, namespace: meta.namespace, name: meta.name, uid: meta.uid };
-        let generation = meta.generation;
-        let entry = Entry {
-            target,
-            generation,
-            rules,
-            unreadable,
-            status,
-            deleted_at: None,
-            confirming: false,
+        let known = self.entries.remove(&name);
+        let mut reach = if known.is_some() { Reach::Nothing } else { Reach::Proposals };
+        let (in_force, proposed, allowed) = match known {
+            Some(entry) => (entry.in_force, entry.proposed, entry.allowed),
+            None if has_started && rules.is_ok() && status.last_good.is_none() => {
+                let nothing =
+                    Revision::first(RuleSet::new(name.clone(), Vec::new()).into(), 0, now);
+                (Some(nothing.into()), None, Allowed::default())
+            }
+            None => {
+                reach = Reach::RulesInForce;
+                let stored = status.last_good.as_ref();
+                let stored =
+                    stored.and_then(|one| Revision::restore(&name, one, rules.as_ref().ok()));
+                (stored.map(Arc::new), None, Allowed::default())
+            }
         };
-        self.entries.insert(key, entry);
-        changed
+        let unreadable = rules.as_ref().err().cloned();
+        let life = Life::Present;
+        let mut entry =
+            Entry { target, generation, life, in_force, proposed, allowed, unreadable, status };
+        if let Ok(set) = rules {
+            reach = reach.max(entry.propose(set, now));
+        }
+        self.entries.insert(name, entry);
+        reach
+    }
+}
+
+impl Entry {
+    /// Known rules stay where they are the same, with all that they remember.
+    fn propose(&mut self, set: Arc<RuleSet>, now: Time) -> Reach {
+        let listed = |keys: &[String]| keys.iter().filter(|key| !key.is_empty()).cloned().collect();
+        let (evictions, removals) =
+            (listed(set.allowed_evictions()), listed(set.allowed_removals()));
+        let allowed = Allowed { evictions, removals };
+        let mut changed = std::mem::replace(&mut self.allowed, allowed) != self.allowed;
+        let Some(in_force) = &mut self.in_force else {
+            self.in_force = Some(Revision::first(set, self.generation, now).into());
+            return Reach::RulesInForce;
+        };
+        let same = if in_force.has_rules_of(&set) {
+            changed |= self.proposed.take().is_some();
+            Some(in_force)
+        } else if self.proposed.as_ref().is_some_and(|proposed| proposed.has_rules_of(&set)) {
+            self.proposed.as_mut()
+        } else {
+            self.proposed = Some(in_force.edited(set, self.generation, now).into());
+            changed = true;
+            None
+        };
+        if let Some(revision) = same.filter(|revision| revision.generation != self.generation) {
+            Arc::make_mut(revision).generation = self.generation;
+        }
+        if changed { Reach::Proposals } else { Reach::Nothing }
+    }
+
+    /// Goes on from where the last leader stopped, if its status is about today's rules.
+    pub(super) fn adopt_stored(&mut self, now: Time) {
+        let Some(latest) = self.proposed.as_ref().or(self.in_force.as_ref()) else { return };
+        let (set, generation) = (latest.set.clone(), latest.generation);
+        let stored = self.status.last_good.as_ref();
+        let stored = stored.filter(|_| self.status.observed_generation == self.generation);
+        if let Some(stored) = stored.and_then(|one| Revision::restore(set.name(), one, Some(&set)))
+        {
+            let waits = !stored.has_rules_of(&set) && self.unreadable.is_none();
+            self.proposed = waits.then(|| stored.edited(set, generation, now).into());
+            self.in_force = Some(stored.into());
+        }
     }
 }

@@ -80,8 +80,4 @@ impl Streams {
     pub(super) fn current_from(&self) -> Option<Instant> {
         self.current_from
     }
-
-    pub(super) fn have_been_in_sync(&self) -> bool {
-        self.have_been_in_sync
-    }
 }

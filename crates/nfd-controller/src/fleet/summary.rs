@@ -2,9 +2,10 @@
 
 use nfd_api::NodeFeatureObject;
 use nfd_features::FeatureName;
-use nfd_policy::{Decision, Origin, Output, RuleSet};
+use nfd_policy::{Decision, Origin, Output};
 
 use super::Name;
+use super::setup::Setup;
 use crate::events::{Cause, shortened};
 
 /// A runaway rule has thousands of rejected outputs; this many of one cause and object are named.
@@ -15,13 +16,25 @@ pub(super) struct Summary {
     /// The rule objects with a rule that matched.
     pub(super) matched: Vec<Name>,
     pub(super) groups: Vec<Name>,
-    /// The keys of the `NoExecute` taints that the guard covers, with the object that gives each.
-    pub(super) guarded: Vec<(String, Name)>,
+    /// The keys of the `NoExecute` taints, with the object that gives each.
+    pub(super) evictions: Vec<(String, Name)>,
+    /// How the rules that have stand-ins fared, by object and position, unless they just missed.
+    pub(super) edited_rules: Vec<(Name, usize, Showing)>,
     pub(super) problems: Vec<Problem>,
     pub(super) referenced: Vec<FeatureName>,
     pub(super) has_worker: bool,
+    /// Rules that read `rule.matched` were left out.
+    pub(super) awaits_worker: bool,
     /// Some of the node's features or rules are not known, so nothing may be removed from it.
     pub(super) is_incomplete: bool,
+}
+
+/// The worse is the greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum Showing {
+    Matched,
+    Failed,
+    StoodInFor,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -42,19 +55,41 @@ pub(super) enum Concerns {
 }
 
 impl Summary {
-    pub(super) fn new<'a>(
-        decision: &Decision,
-        rule_set: impl Fn(&str) -> Option<&'a RuleSet>,
-    ) -> Self {
+    pub(super) fn new(decision: &Decision, setup: &Setup) -> Self {
         let mut summary = Self { referenced: decision.referenced.clone(), ..Self::default() };
         summary.matched.extend(decision.matched_rules.iter().filter_map(object_of).cloned());
         summary.matched.dedup();
-        let guarded = decision.guarded_taints(rule_set);
-        summary.guarded.extend(guarded.map(|(taint, object)| (taint.key.clone(), object.clone())));
+        let evictions = decision.guarded_taints(|_| None);
+        summary.evictions.extend(evictions.map(|(taint, by)| (taint.key.clone(), by.clone())));
+
+        let matched =
+            decision.matches.iter().map(|one| (&one.object, one.position, Showing::Matched));
+        let failed = decision.failed_rules.iter().map(|one| {
+            (
+                &one.object,
+                one.position,
+                one.stand_in.map_or(Showing::Failed, |_| Showing::StoodInFor),
+            )
+        });
+        let edited = matched.chain(failed).filter(|(object, position, _)| {
+            let revision = setup.objects.get(*object);
+            revision.is_some_and(|one| one.stand_ins.iter().any(|old| old.position == *position))
+        });
+        summary
+            .edited_rules
+            .extend(edited.map(|(object, at, showing)| (object.clone(), at, showing)));
 
         for failed in &decision.failed_rules {
             summary.note(Concerns::Rules(failed.object.clone()), Cause::RuleFailed, || {
-                (format!("rule {:?} failed", failed.rule), failed.error.to_string())
+                let subject = match failed.stand_in {
+                    None => format!("rule {:?} failed", failed.rule),
+                    Some(generation) => format!(
+                        "rule {:?} failed, so generation {generation} of it stays in force until \
+                         `kubectl edit nfr {}` mends it",
+                        failed.rule, failed.object
+                    ),
+                };
+                (subject, failed.error.to_string())
             });
         }
         for rejected in &decision.rejected {
@@ -92,7 +127,8 @@ impl Summary {
 
     /// Whether a node with the same wanted state needs neither a new plan nor a new notice.
     pub(super) fn plans_like(&self, other: &Summary) -> bool {
-        (self.is_incomplete, &self.guarded) == (other.is_incomplete, &other.guarded)
+        (self.is_incomplete, self.has_worker) == (other.is_incomplete, other.has_worker)
+            && self.evictions == other.evictions
             && self.node_problems().eq(other.node_problems())
     }
 

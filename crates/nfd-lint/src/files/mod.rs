@@ -5,7 +5,7 @@ mod object;
 use std::collections::BTreeMap;
 
 use nfd_policy::RuleSet;
-use nfd_policy::names::ALLOW_EVICTION;
+use nfd_policy::names::{ALLOW_EVICTION, ALLOW_REMOVAL};
 use nfd_yaml::{ErrorKind, Yaml};
 
 pub(crate) use self::object::{ObjectKind, RuleObject};
@@ -70,6 +70,7 @@ impl RuleFiles {
             let rules = object.rules.iter().map(|(rule, _)| rule.clone()).collect();
             RuleSet::new(object.place.object_name(), rules)
                 .allowing_evictions(annotations.and_then(|all| text(all, ALLOW_EVICTION)))
+                .allowing_removals(annotations.and_then(|all| text(all, ALLOW_REMOVAL)))
         };
         Rules { sets: in_run_order(&objects).into_iter().map(compile).collect(), findings }
     }

@@ -1,0 +1,82 @@
+//! NodeFeatureGroups, compiled.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nfd_api::{DecodeError, Event, GroupStatus, Meta, RulesObject};
+use nfd_features::Features;
+use nfd_policy::RuleSet;
+use nfd_rules::Evaluation;
+
+use super::Name;
+use crate::events::Target;
+
+pub(super) struct Group {
+    pub(super) target: Target,
+    pub(super) generation: i64,
+    /// The last version that could be read.
+    pub(super) rules: Option<RuleSet>,
+    pub(super) unreadable: Option<DecodeError>,
+    pub(super) status: GroupStatus,
+}
+
+/// By `namespace/name`.
+#[derive(Default)]
+pub(super) struct Groups(pub(super) BTreeMap<Name, Group>);
+
+fn key(meta: &Meta) -> Name {
+    format!("{}/{}", meta.namespace, meta.name).into()
+}
+
+impl Groups {
+    pub(super) fn sets(&self) -> impl Iterator<Item = (&Name, &RuleSet)> {
+        self.0.iter().filter_map(|(key, group)| Some((key, group.rules.as_ref()?)))
+    }
+
+    /// Takes an event in, and says whether any rule changed.
+    pub(super) fn apply(&mut self, event: Event<RulesObject<GroupStatus>>) -> bool {
+        match event {
+            Event::Listed(objects) => {
+                let listed: BTreeSet<Name> = objects.iter().map(|one| key(&one.meta)).collect();
+                let count = self.0.len();
+                self.0.retain(|key, _| listed.contains(key));
+                let lost_one = count != self.0.len();
+                objects.into_iter().fold(lost_one, |changed, one| self.insert(one) | changed)
+            }
+            Event::Applied(object) => self.insert(object),
+            Event::Deleted(object) => self.0.remove(&key(&object.meta)).is_some(),
+            _ => false,
+        }
+    }
+
+    fn insert(&mut self, object: RulesObject<GroupStatus>) -> bool {
+        let RulesObject { meta, rules, status, .. } = object;
+        let key = key(&meta);
+        let known = self.0.remove(&key).and_then(|group| group.rules);
+        // The known rules stay where they are the same, with all that they remember.
+        let (rules, unreadable, changed) = match (rules, known) {
+            (Ok(new), Some(known)) if new.same_as(&known) => (Some(known), None, false),
+            (Ok(new), _) => (Some(new), None, true),
+            (Err(error), known) => (known, Some(error), false),
+        };
+        let Meta { namespace, name, uid, generation, .. } = meta;
+        let target = Target { kind: "NodeFeatureGroup", namespace, name, uid };
+        self.0.insert(key, Group { target, generation, rules, unreadable, status });
+        changed
+    }
+}
+
+/// Whether any of a group's rules matches, and the first failure.
+pub(super) fn membership(group: &RuleSet, features: &Features) -> (bool, Option<String>) {
+    let mut evaluation = Evaluation::new(features);
+    let (mut is_member, mut failure) = (false, None);
+    for rule in group.rules() {
+        match evaluation.run(rule) {
+            Ok(outputs) => is_member |= outputs.is_some(),
+            Err(error) => {
+                failure =
+                    failure.or_else(|| Some(format!("rule {:?} failed: {error}", rule.spec().name)))
+            }
+        }
+    }
+    (is_member, failure)
+}

@@ -1,0 +1,160 @@
+//! Which of the things that a node would no longer have are losses.
+
+use nfd_features::{AttributeSet, Features};
+use nfd_patcher::NodeState;
+use nfd_policy::names::with_prefix;
+use nfd_policy::{Decision, Kind, Origin, Wanted, mention, merge_features};
+use nfd_rules::{Op, RULE_MATCHED, Rule, Term};
+
+use super::Name;
+use super::heard::Heard;
+use super::setup::Setup;
+use crate::guards::{Key, Loss};
+
+/// One evaluation of a node, with its input.
+#[derive(Clone, Copy)]
+pub(super) struct Answer<'a> {
+    pub(super) setup: &'a Setup,
+    pub(super) heard: &'a Heard,
+    pub(super) decision: &'a Decision,
+}
+
+/// The keys among `going` that `before` gives, less those that make way for a recovery.
+pub(super) fn between(before: Answer<'_>, after: Answer<'_>, going: &[Key]) -> Vec<Loss> {
+    let matches = before.decision.matches.iter().zip(&before.decision.matched_rules);
+    let matches = Vec::from_iter(matches.filter_map(|(one, origin)| {
+        let rule = before.setup.objects.get(&one.object)?.rule(one.position, one.stand_in)?;
+        Some((rule, &one.outputs, origin))
+    }));
+    let gives = |index: usize, name: &str| {
+        let outputs = matches[index].1;
+        outputs.labels.get(name).or(outputs.vars.get(name)).is_some()
+    };
+    let retired = retired(matches.iter().map(|one| one.0), gives, after);
+    let is_retired = |origin: &Origin| {
+        let mut alike = matches.iter().zip(&retired).filter(|(one, _)| one.2 == origin).peekable();
+        alike.peek().is_some() && alike.all(|(_, is_retired)| *is_retired)
+    };
+    let losses = before.decision.outputs().filter_map(|output| {
+        let key = going.iter().find(|key| (key.kind, &*key.name) == (output.kind, &output.name))?;
+        let object = match &output.origin {
+            Origin::Rule { object, .. } => Some(object.clone()),
+            _ => None,
+        };
+        (!is_retired(&output.origin)).then(|| Loss { key: key.clone(), object })
+    });
+    losses.collect()
+}
+
+/// For a node whose earlier input is not known: what it has that `answer` lacks and that something
+/// still asks for, annotations included. The rest has been removed by name.
+pub(super) fn as_found(
+    node: &NodeState,
+    answer: Answer<'_>,
+    was_held: impl Fn(&Key) -> bool,
+) -> Vec<Loss> {
+    let Answer { setup, heard, decision } = answer;
+    let mut going = Vec::from_iter(unwanted(node, &decision.wanted));
+    going.retain(|key| key.kind != Kind::Taint || setup.policy.config.enable_taints);
+    if going.is_empty() {
+        return Vec::new();
+    }
+    let rules = setup
+        .objects
+        .iter()
+        .flat_map(|(object, revision)| revision.all_rules().map(move |rule| (object, rule.spec())));
+    let rules: Vec<(&Name, &Rule)> = rules.collect();
+    let gives = |index: usize, name: &str| mention(rules[index].1, name).is_some();
+    let retired = retired(rules.iter().map(|one| one.1), gives, answer);
+
+    let reports = heard.objects.iter().filter_map(|object| object.report.as_ref().ok());
+    let labels = reports.chain(heard.over_grpc.as_deref()).flat_map(|report| report.labels.iter());
+    let labels = Vec::from_iter(labels.map(|(name, _)| with_prefix(name)));
+    let has_worker = heard.workers_report(&setup.policy).is_some();
+    let losses = going.into_iter().filter_map(|key| {
+        let mut asking = rules.iter().zip(&retired).filter(|(_, is_retired)| !**is_retired);
+        let object = asking.find(|((_, rule), _)| mention(rule, &key.name).is_some());
+        let is_reported = matches!(key.kind, Kind::Label | Kind::ExtendedResource)
+            && (!has_worker || labels.contains(&with_prefix(&key.name)));
+        let object = object.map(|((object, _), _)| (*object).clone());
+        (object.is_some() || is_reported || was_held(&key)).then_some(Loss { key, object })
+    });
+    losses.collect()
+}
+
+fn unwanted(node: &NodeState, wanted: &Wanted) -> impl Iterator<Item = Key> {
+    // The usual case, and most of a node's items.
+    let labels_agree = *node.tracked(Kind::Label) == wanted.labels;
+    let kinds = Kind::ALL.into_iter().filter(move |kind| *kind != Kind::Label || !labels_agree);
+    let keys =
+        kinds.flat_map(|kind| node.tracked(kind).iter().map(move |one| Key::new(kind, one.0)));
+    keys.filter(|key| !key.is_in(wanted))
+}
+
+/// Whether the node would lose something if it were written.
+pub(super) fn has_more(node: &NodeState, wanted: &Wanted) -> bool {
+    unwanted(node, wanted).any(|key| key.is_guarded())
+}
+
+/// What the node has, less what is neither wanted nor kept.
+pub(super) fn frozen(node: &NodeState, wanted: &Wanted, kept: &[Loss]) -> Wanted {
+    let stays = |key: Key| key.is_in(wanted) || kept.iter().any(|loss| loss.key == key);
+    let items =
+        |kind| node.tracked(kind).iter().filter(move |(name, _)| stays(Key::new(kind, name)));
+    let mut frozen = Wanted::default();
+    frozen.labels = items(Kind::Label).collect();
+    frozen.annotations = items(Kind::Annotation).collect();
+    frozen.extended_resources = items(Kind::ExtendedResource).collect();
+    let taints = node.taints().iter();
+    frozen.taints.extend(
+        taints.filter(|one| items(Kind::Taint).any(|(name, _)| name == one.name())).cloned(),
+    );
+    frozen
+}
+
+/// For each rule, whether it has good reason not to match any more: it looks for the absence of
+/// something that has appeared, or builds on rules that are gone or retired themselves.
+fn retired<'a>(
+    rules: impl Iterator<Item = &'a Rule>,
+    gives: impl Fn(usize, &str) -> bool,
+    now: Answer<'_>,
+) -> Vec<bool> {
+    let policy = &now.setup.policy;
+    let features = merge_features(&policy.config, now.heard.reports(policy));
+    let matched = &now.decision.matched;
+    let mut retired: Vec<bool> = Vec::new();
+    for rule in rules {
+        let is_orphaned = |name: &str| {
+            let mut earlier = retired.iter().enumerate();
+            matched.get(name).is_none() && earlier.all(|(at, retired)| *retired || !gives(at, name))
+        };
+        let fails = |term: &Term| {
+            let feature = term.feature.to_ascii_lowercase();
+            term.match_expressions.iter().flatten().any(|(name, test)| {
+                let is_negative = matches!(test.op, Op::DoesNotExist | Op::IsFalse | Op::NotIn);
+                let value = element(&features, matched, &feature, name);
+                is_negative && value.is_some() && matches!(test.test(value), Ok(false))
+                    || feature == RULE_MATCHED && test.op != Op::DoesNotExist && is_orphaned(name)
+            })
+        };
+        let mut branches = rule.match_any.iter().map(|branch| &branch.match_features);
+        let is_retired = rule.match_features.iter().any(fails)
+            || !rule.match_any.is_empty() && branches.all(|terms| terms.iter().any(fails));
+        retired.push(is_retired);
+    }
+    retired
+}
+
+fn element<'a>(
+    features: &'a Features,
+    matched: &'a AttributeSet,
+    feature: &str,
+    name: &str,
+) -> Option<&'a str> {
+    if feature == RULE_MATCHED {
+        return matched.get(name);
+    }
+    let feature = features.get(feature);
+    let flag = feature.flags.filter(|flags| flags.contains(name)).map(|_| "true");
+    feature.attributes.and_then(|attributes| attributes.get(name)).or(flag)
+}

@@ -1,0 +1,50 @@
+//! The part of a decision's input that is the same for all nodes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use nfd_policy::{Config, Decision, Input, RuleSet, decide_on};
+
+use super::Name;
+use super::heard::Heard;
+use crate::revision::Revision;
+
+/// The config, and the namespaces that it selects if it does not take all.
+#[derive(Clone, PartialEq)]
+pub(super) struct Policy {
+    pub(super) config: Arc<Config>,
+    pub(super) namespaces: Option<Arc<BTreeSet<String>>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Setup {
+    pub(super) policy: Policy,
+    pub(super) objects: BTreeMap<Name, Arc<Revision>>,
+    /// Some rule object could never be read, so its outputs are not known.
+    pub(super) lacks_rules: bool,
+}
+
+impl Setup {
+    pub(super) fn new(config: Arc<Config>) -> Self {
+        let policy = Policy { config, namespaces: None };
+        Self { policy, objects: BTreeMap::new(), lacks_rules: false }
+    }
+
+    pub(super) fn input<'a>(&'a self, node: &'a str, heard: &'a Heard) -> Input<'a> {
+        let mut input = Input::new(&self.policy.config, node);
+        input.reports = heard.reports(&self.policy);
+        input.rule_sets.extend(self.objects.values().map(|revision| -> &RuleSet { &revision.set }));
+        input.stand_ins.extend(self.objects.values().flat_map(|revision| &revision.stand_ins));
+        input.is_unheard = heard.awaits_worker();
+        input
+    }
+
+    pub(super) fn decide(&self, node: &str, heard: &Heard) -> Decision {
+        decide_on(&self.input(node, heard), |_| ())
+    }
+
+    /// Whether nothing may be removed from such a node.
+    pub(super) fn is_incomplete(&self, heard: &Heard) -> bool {
+        self.lacks_rules || heard.is_incomplete(&self.policy)
+    }
+}

@@ -1,0 +1,124 @@
+//! What an edit does to each rule, and what it takes out by name.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+
+use nfd_policy::names::without_prefix;
+use nfd_policy::{RuleSet, key_texts};
+use nfd_rules::Rule;
+
+use super::{Revision, specs};
+use crate::clock::Time;
+
+/// For each new rule, the position of the old one that it is a version of: the one of its name,
+/// or else one whose name has gone and with which it shares a key or its matchers.
+pub(super) fn counterparts(old: &RuleSet, new: &RuleSet) -> Vec<Option<usize>> {
+    let old = Vec::from_iter(specs(old));
+    let mut by_name: HashMap<&str, VecDeque<usize>> = HashMap::new();
+    for (position, rule) in old.iter().enumerate() {
+        by_name.entry(&rule.name).or_default().push_back(position);
+    }
+    let mut found = vec![None; new.rules().len()];
+    // Names need not be unique, so rules that are the same pair up first.
+    for must_be_equal in [true, false] {
+        for (rule, found) in specs(new).zip(&mut found).filter(|(_, found)| found.is_none()) {
+            let Some(free) = by_name.get_mut(rule.name.as_str()) else { continue };
+            let index = free.iter().position(|one| !must_be_equal || old[*one] == rule);
+            *found = index.and_then(|index| free.remove(index));
+        }
+    }
+    let mut gone: Vec<_> = by_name.into_values().flatten().map(|at| (at, keys(old[at]))).collect();
+    gone.sort();
+    for (rule, found) in specs(new).zip(&mut found).filter(|(_, found)| found.is_none()) {
+        let own = keys(rule);
+        let matches_alike = |other: &Rule| {
+            rule.terms().next().is_some()
+                && (&rule.match_features, &rule.match_any)
+                    == (&other.match_features, &other.match_any)
+        };
+        let index = (gone.iter().position(|(_, keys)| !keys.is_disjoint(&own)))
+            .or_else(|| gone.iter().position(|(at, _)| matches_alike(old[*at])));
+        *found = index.map(|index| gone.remove(index).0);
+    }
+    found
+}
+
+/// The keys that a rule lists, and the parts of keys that its templates spell out.
+fn keys(rule: &Rule) -> BTreeSet<String> {
+    let maps = [&rule.labels, &rule.vars, &rule.annotations, &rule.extended_resources];
+    let listed = maps.into_iter().flat_map(|map| map.keys()).map(String::as_str);
+    let templates = [&rule.labels_template, &rule.vars_template].into_iter();
+    let spelled = templates.flat_map(|text| key_texts(text).map(move |range| &text[range]));
+    let names = listed.chain(spelled).map(|name| without_prefix(name).to_owned());
+    names.chain(rule.taints.iter().map(|taint| taint.name())).collect()
+}
+
+/// An old version less what an edit takes out of it by name.
+pub(crate) struct Trimmed {
+    pub(crate) revision: Arc<Revision>,
+    /// The edit brings no new key, so nothing that it takes out is half of a renaming.
+    pub(crate) stands_alone: bool,
+}
+
+impl Revision {
+    /// None if the edit takes nothing out.
+    pub(crate) fn trimmed_to(&self, new: &RuleSet, now: Time) -> Option<Trimmed> {
+        let pairs = counterparts(&self.set, new).into_iter().zip(specs(new));
+        let successors: HashMap<usize, &Rule> =
+            pairs.filter_map(|(old, rule)| Some((old?, rule))).collect();
+        let rules = specs(&self.set).enumerate();
+        let rules = rules.filter_map(|(at, rule)| Some(trimmed(rule, successors.get(&at)?)));
+        let rules = Vec::from_iter(rules);
+        if specs(&self.set).eq(&rules) {
+            return None;
+        }
+        let known: BTreeSet<String> = rules.iter().flat_map(keys).collect();
+        let stands_alone = specs(new).flat_map(keys).all(|key| known.contains(&key));
+        let set = Arc::new(RuleSet::new(self.set.name().clone(), rules));
+        Some(Trimmed { revision: self.edited(set, self.generation, now).into(), stands_alone })
+    }
+}
+
+fn trimmed(old: &Rule, new: &Rule) -> Rule {
+    let mut rule = old.clone();
+    let spelled = |template: &str, key: &str| {
+        key_texts(template).any(|range| without_prefix(&template[range]) == without_prefix(key))
+    };
+    for (map, listed, template) in [
+        (&mut rule.labels, &new.labels, new.labels_template.as_str()),
+        (&mut rule.vars, &new.vars, &new.vars_template),
+        (&mut rule.annotations, &new.annotations, ""),
+        (&mut rule.extended_resources, &new.extended_resources, ""),
+    ] {
+        let is_listed = |key| listed.keys().any(|one| without_prefix(one) == key);
+        let kept =
+            map.keys().filter(|key| is_listed(without_prefix(key)) || spelled(template, key));
+        let kept: BTreeSet<String> = kept.cloned().collect();
+        map.retain(|key, _| kept.contains(key));
+    }
+    rule.taints.retain(|taint| new.taints.iter().any(|one| one.name() == taint.name()));
+    for (text, listed, template) in [
+        (&mut rule.labels_template, &new.labels, &new.labels_template),
+        (&mut rule.vars_template, &new.vars, &new.vars_template),
+    ] {
+        let stays = |key: &str| {
+            let start = without_prefix(key);
+            spelled(template, key) || listed.keys().any(|one| without_prefix(one) == start)
+        };
+        let all = Vec::from_iter(key_texts(text));
+        if template.is_empty() && !all.iter().any(|range| stays(&text[range.clone()])) {
+            text.clear();
+            continue;
+        }
+        // Cutting a line out could break the template. This makes its key one that nothing reads.
+        for range in all.into_iter().rev() {
+            if !stays(&text[range.clone()]) && &text[range.clone()] != VOID {
+                text.replace_range(range, VOID);
+            }
+        }
+    }
+    rule
+}
+
+/// No label may hold this.
+const VOID: &str = "!";
