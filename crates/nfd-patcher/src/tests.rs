@@ -266,3 +266,41 @@ proptest! {
         prop_assert!(!pruned.to_string().contains("nfd.node"));
     }
 }
+
+#[test]
+fn a_held_taint_keeps_those_that_it_replaces_and_no_other() {
+    let mut config = Config::default();
+    config.enable_taints = true;
+    let old = ["a.io/a", "a.io/b", "a.io/c"].map(|key| Taint::new(key, "", Effect::NoSchedule));
+    let (_, node) =
+        step(&config, &json!({"metadata": {}}), &wanting(&[], &old), &Options::default());
+    let options = Options {
+        held_evictions: vec!["a.io/a".into()],
+        replaced_taints: vec!["a.io/b:NoSchedule".into()],
+        ..Options::default()
+    };
+    let new = wanting(&[], &[Taint::new("a.io/a", "", Effect::NoExecute)]);
+    assert_eq!(read(&config, &step(&config, &node, &new, &options).1).taints(), &old[..2]);
+}
+
+#[test]
+fn the_startup_taint_goes_after_every_output_and_only_once_the_worker_has_reported() {
+    let mut config = Config::default();
+    config.startup_taint = "node.kubernetes.io/gate".to_owned().try_into().unwrap();
+    let taints = ["node.kubernetes.io/gate", "a.io/theirs"]
+        .map(|key| Taint::new(key, "", Effect::NoSchedule));
+    let node = json!({"metadata": {}, "spec": {"taints": taints}});
+    let mut wanted = wanting(&[(X, "1")], &[]);
+    let reported = Options { has_reported: true, ..Options::default() };
+    let left = |node: &Value| read(&config, node).taints().to_vec();
+    for options in [Options::default(), Options { features_missing: true, ..reported.clone() }] {
+        assert_eq!(left(&step(&config, &node, &wanted, &options).1), taints);
+    }
+    let (plan, after) = step(&config, &node, &wanted, &reported);
+    assert_eq!((plan.patches.len(), &*left(&after)), (1, &taints[1..]));
+
+    wanted.extended_resources = [("a.io/cards", "1")].into_iter().collect();
+    let (plan, between) = step(&config, &node, &wanted, &reported);
+    assert!(plan.has_sequel && left(&between) == taints);
+    assert_eq!(left(&step(&config, &between, &wanted, &reported).1), &taints[1..]);
+}

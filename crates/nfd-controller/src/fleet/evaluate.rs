@@ -12,7 +12,7 @@ use super::losses::{self, Answer};
 use super::node::{Doubt, Node, Outcome, Worker};
 use super::setup::Setup;
 use super::summary::Summary;
-use super::{Fleet, Lane, Name};
+use super::{Fleet, Lane, Name, Phase};
 use crate::clock::Time;
 use crate::guards::{Key, Loss, LossGuard};
 
@@ -87,6 +87,7 @@ impl Fleet {
             Some((meanwhile, losses)) => {
                 let losses = self.loss_guard.share(losses);
                 if let Some(node) = self.nodes.get_mut(name) {
+                    node.joined = node.joined.filter(|_| node.basis.is_some());
                     node.doubt = Some(Box::new(Doubt { heard, outcome, losses }));
                     self.doubts.insert(name.clone(), lane);
                 }
@@ -143,11 +144,16 @@ impl Fleet {
         let Some(node) = self.nodes.get_mut(name) else { return };
         node.doubt = None;
         let is_news = node.basis.as_ref().map_or(node.joined.is_some(), |old| !old.is_same(&heard));
-        if is_news && self.has_started() {
+        // What a node reported before the master started is old.
+        if is_news && self.phase == Phase::Running {
             self.note_gift(name, &outcome, now);
         }
         let Some(node) = self.nodes.get_mut(name) else { return };
         let has_spoken = heard.workers_report(&self.in_force.policy).is_some();
+        // An earlier master may have had its first report.
+        if has_spoken && node.outcome.is_none() && node.state.tracks_anything() {
+            node.joined = None;
+        }
         if let Some(joined) = node.joined.filter(|_| has_spoken || heard.awaits_worker()) {
             let is_older = |(key, object): &&(String, Name)| {
                 let revision = self.in_force.objects.get(object);
@@ -170,6 +176,7 @@ impl Fleet {
         let Some(node) = self.nodes.get_mut(name) else { return };
         let had = node.outcome.as_ref().map(|old| old.wanted.clone()).unwrap_or_default();
         let gained = Key::only_in(&outcome.wanted, &had).into_iter();
+        let gained = gained.filter(|key| node.basis.is_some() || !key.is_on(&node.state));
         let gained = Vec::from_iter(gained.map(|key| Loss { key, object: None }));
         let window = self.config.guards.window.to_std();
         node.gifts.retain(|(_, time)| time.plus(window) > now);

@@ -87,6 +87,7 @@ impl Fleet {
         let rules = self.rules.present().map(|(name, entry)| {
             let totals = take(Concerns::Rules(name.clone()));
             let held = held.remove(&Some(name.clone())).unwrap_or_default();
+            let in_force = entry.in_force.as_ref().map(|revision| revision.generation);
             let mut next = RuleStatus::default();
             next.last_good = entry.in_force.as_ref().and_then(|revision| revision.store());
             next.guards = memories.remove(name);
@@ -95,7 +96,13 @@ impl Fleet {
                 generation: entry.generation,
                 stored: entry.status.clone(),
                 next,
-                problems: problems(&entry.target, entry.unreadable.as_ref(), held, &totals),
+                problems: problems(
+                    &entry.target,
+                    entry.unreadable.as_ref(),
+                    in_force,
+                    held,
+                    &totals,
+                ),
                 nodes: totals.nodes,
             }
         });
@@ -108,7 +115,13 @@ impl Fleet {
                 generation: group.generation,
                 stored: group.status.clone(),
                 next: GroupStatus::default(),
-                problems: problems(&group.target, group.unreadable.as_ref(), Vec::new(), &totals),
+                problems: problems(
+                    &group.target,
+                    group.unreadable.as_ref(),
+                    None,
+                    Vec::new(),
+                    &totals,
+                ),
                 nodes: totals.nodes,
             }
         });
@@ -209,14 +222,18 @@ impl Fleet {
 fn problems(
     target: &Target,
     unreadable: Option<&DecodeError>,
+    in_force: Option<i64>,
     held: Vec<Notice>,
     totals: &Totals<'_>,
 ) -> Vec<Notice> {
     let notice =
         |cause, subject: &str, detail: &str| Notice::new(target.clone(), cause, subject, detail);
     let unreadable = unreadable.map(|error| {
-        let subject = "the spec cannot be read, so the last one that could stays";
-        notice(Cause::Unreadable, subject, &error.to_string())
+        let kept =
+            in_force.map_or("the last one that could".into(), |at| format!("generation {at}"));
+        let subject =
+            format!("the spec cannot be read, so {kept} stays in force until an edit mends it");
+        notice(Cause::Unreadable, &subject, &error.to_string())
     });
     let found =
         totals.problems.iter().map(|((cause, subject), Tally { first_node, detail, nodes })| {

@@ -149,9 +149,7 @@ impl Fleet {
 
         let node = self.nodes.get(name)?;
         let with_latest = node.doubt.as_ref().map(|doubt| setup.decide(name, &doubt.heard).wanted);
-        let can_lose = node.basis.is_some()
-            && !outcome.summary.is_incomplete
-            && LossGuard::is_on(&self.config.guards);
+        let can_lose = !outcome.summary.is_incomplete && LossGuard::is_on(&self.config.guards);
         let mut going = if can_lose { node.going(&outcome.wanted) } else { Vec::new() };
         going.retain(|key| !with_latest.as_ref().is_some_and(|wanted| key.is_in(wanted)));
         let mut losses = Vec::new();

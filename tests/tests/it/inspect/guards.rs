@@ -11,11 +11,11 @@ fn tainted(cluster: &Cluster) -> usize {
     NODES.iter().filter(has_taint).count()
 }
 
-fn ready(cluster: &Cluster, object: &str) -> Value {
+pub(super) fn ready(cluster: &Cluster, object: &str) -> Value {
     cluster.get(&format!("{RULES}/{object}"))["status"]["conditions"][0].clone()
 }
 
-fn event(cluster: &Cluster, reason: &str, object: &str, about: &str) -> Value {
+pub(super) fn event(cluster: &Cluster, reason: &str, object: &str, about: &str) -> Value {
     let path =
         format!("/api/v1/events?fieldSelector=reason%3D{reason},involvedObject.name%3D{object}");
     until_some(&format!("an Event {reason} about {about}"), || {
@@ -47,6 +47,7 @@ fn an_eviction_of_most_nodes_is_held_until_the_rule_allows_it() {
     until_eq(|| ready(&cluster, "oops")["reason"].clone(), "EvictionHeld");
     assert!(text(&ready(&cluster, "oops")["message"]).contains(ALLOW_EVICTION));
     assert_eq!(event(&cluster, "EvictionHeld", "oops", ALLOW_EVICTION)["type"], "Warning");
+    assert_eq!(master.metric("nfd_master_nodes_with_held_eviction"), Some(6.0));
     plugin
         .run(&["explain", "cpu-1", "example.com/drain"])
         .shows(0, &["not set: held back", "from 6 nodes", &release]);

@@ -4,6 +4,7 @@ mod diff;
 mod explain;
 mod features;
 mod guards;
+mod mistakes;
 mod prediction;
 
 use std::process::Command;
