@@ -75,6 +75,21 @@ impl Hold {
         self.missing.values().min().copied()
     }
 
+    /// Makes the largest lot of things that went missing together due at the next update.
+    /// Tells whether anything was being held.
+    pub(crate) fn give_up_largest(&mut self, now: Instant) -> bool {
+        let mut lots: BTreeMap<Instant, usize> = BTreeMap::new();
+        for (item, until) in &self.missing {
+            *lots.entry(*until).or_default() += item.name.as_ref().map_or(0, String::len);
+        }
+        let largest = lots.into_iter().max_by_key(|(_, bytes)| *bytes).map(|(until, _)| until);
+        self.missing
+            .values_mut()
+            .filter(|until| Some(**until) == largest)
+            .for_each(|due| *due = now);
+        largest.is_some()
+    }
+
     /// Takes in what is there now, and tells whether anything was let go.
     pub(crate) fn update(&mut self, found: &Found, terms: &Terms) -> bool {
         let before = std::mem::take(&mut self.missing);

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::time::{Duration, Instant, SystemTime};
 
 use nfd_features::Features;
-use nfd_sources::{Expiry, SourceName};
+use nfd_sources::{Expiry, FEATURE_FILES_BYTES, SourceName, published_bytes};
 
 use crate::hold::{Hold, Terms};
 use crate::{Config, CoreConfig, Discovery, Found};
@@ -128,7 +128,15 @@ impl Tracker {
                 continue;
             }
             let expiry = &|item: &str| expiry_of(item).filter(|_| name == SourceName::Local);
-            released |= hold.update(found, &Terms { now, until, is_meant, expiry, former_names });
+            let terms = Terms { now, until, is_meant, expiry, former_names };
+            released |= hold.update(found, &terms);
+            // A file that keeps changing its names would pile them up until nothing can be published.
+            while name == SourceName::Local
+                && is_too_large(hold.shown())
+                && hold.give_up_largest(now)
+            {
+                released |= hold.update(found, &terms);
+            }
             changed = true;
         }
         if changed {
@@ -140,6 +148,12 @@ impl Tracker {
         let terms = Terms { now, until, is_meant, expiry: &|_| None, former_names };
         self.result.update(&self.assembled, &terms);
     }
+}
+
+/// Whether lines of feature files, held ones included, are well over what the files may hold.
+fn is_too_large(local: &Found) -> bool {
+    let mut sets = local.features.attributes.values();
+    sets.any(|set| set.iter().map(published_bytes).sum::<usize>() > FEATURE_FILES_BYTES * 5 / 4)
 }
 
 /// A time that has passed is `now`.
@@ -210,6 +224,27 @@ mod tests {
             assert_eq!(listed(), "ens4");
             assert_eq!(tracker.next_due(), None);
         }
+    }
+
+    #[test]
+    fn a_file_that_keeps_changing_its_names_is_not_held_without_end() {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join(&FEATURES_DIR[1..]);
+        fs::create_dir_all(&folder).unwrap();
+        let discovery = Discovery::new(Host::open(&root).unwrap(), "n", &Config::default());
+        let mut tracker = Tracker::new(discovery, YEAR);
+        let mut write = |name: &str, text: String| {
+            fs::write(folder.join(name), text).unwrap();
+            tracker.refresh(&[SourceName::Local].into(), &BTreeSet::new());
+        };
+        write("gpu", "gpu".into());
+        write("gpu", String::new());
+        for round in 0..10 {
+            write("jobs", (0..1000).map(|job| format!("j{round}-{job:050}=1\n")).collect());
+        }
+        let labels = &tracker.current().labels;
+        let count = |start| labels.keys().filter(|name| name.starts_with(start)).count();
+        assert_eq!([count("gpu"), count("j9-"), count("j")], [1, 1000, 5000]);
     }
 
     #[test]

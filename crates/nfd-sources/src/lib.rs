@@ -29,6 +29,7 @@ mod scan;
 mod scanner;
 mod snapshot;
 mod sources;
+mod values;
 
 pub use catalog::{CATALOG, FeatureInfo, FeatureKind};
 pub use config::{Config, CpuConfig, CpuidConfig, FakeConfig, KernelConfig, PciConfig, UsbConfig};
@@ -38,3 +39,5 @@ pub use name::SourceName;
 pub use scan::{Labels, Report};
 pub use scanner::{Expiry, Scanner};
 pub use snapshot::Snapshot;
+pub use sources::local::{FEATURE_FILES_BYTES, published_bytes};
+pub use values::Values;

@@ -259,3 +259,27 @@ fn only_the_named_sources_run_and_a_new_config_keeps_their_answers() {
     assert_eq!(node.labels(), "a b");
     assert_eq!(node.run().features.names(), ["local.feature", "local.label"]);
 }
+
+#[test]
+fn files_that_give_one_name_different_values_are_named_once() {
+    let mut node = Node::new("core: {labelSources: [local]}");
+    node.put(FEATURES_DIR, "driver", "a.io/driver=550\nsame=1\nmode=a");
+    node.put(FEATURES_DIR, "trial", "a.io/driver=470\nsame=1\nmode=b");
+    assert_eq!([node.labels(), node.labels()], ["a.io/driver=470 mode=b same=1"; 2]);
+    let message =
+        r#"trial: a.io/driver=470 overrides "550" of the file "driver", and so do 1 more"#;
+    assert_eq!(node.log().matches(message).count(), 1, "{}", node.log());
+}
+
+#[test]
+fn the_largest_feature_files_make_room_for_the_others() {
+    let mut node = Node::new("core: {labelSources: [local]}");
+    for file in 0..10 {
+        let lines = (0..2700).map(|line| format!("example.com/f{file}-{line}=1\n"));
+        node.put(FEATURES_DIR, &format!("big{file}"), &lines.collect::<String>());
+    }
+    node.put(FEATURES_DIR, "gpu", "gpu=1");
+    let labels = node.run().labels;
+    assert_eq!((labels["gpu"].as_str(), labels.len()), ("1", 3 * 2700 + 1));
+    assert_eq!(node.log().matches("left out, as one of the largest").count(), 7);
+}

@@ -89,7 +89,7 @@ const S390X: Table = Table {
 };
 
 /// The implementer codes of Arm's main ID register.
-const IMPLEMENTERS: [(u8, &str); 13] = [
+pub(super) const IMPLEMENTERS: [(u8, &str); 13] = [
     (0x41, "ARM"),
     (0x42, "Broadcom"),
     (0x43, "Cavium"),

@@ -48,6 +48,12 @@ pub(crate) struct Processor {
 
 const UNKNOWN_VENDOR: &str = "VendorUnknown";
 
+/// Every name that a processor's vendor is given.
+pub(crate) fn vendor_names() -> impl Iterator<Item = &'static str> {
+    let x86 = x86::VENDORS.into_iter().map(|(name, _)| name);
+    x86.chain(hwcap::IMPLEMENTERS.into_iter().map(|(_, name)| name)).chain([UNKNOWN_VENDOR])
+}
+
 impl Processor {
     /// Asks the processor that runs this program.
     pub(crate) fn live() -> Self {

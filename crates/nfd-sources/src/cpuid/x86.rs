@@ -23,7 +23,7 @@ const HYPERVISOR: Leaf = (0x4000_0000, 0);
 const HYPERV_ISOLATION: Leaf = (0x4000_000c, 0);
 
 /// Makers of processors and of hypervisors, with the signatures they go by.
-const VENDORS: [(&str, &[&str]); 18] = [
+pub(super) const VENDORS: [(&str, &[&str]); 18] = [
     ("ACRN", &["ACRNACRNACRN"]),
     ("AMD", &["AuthenticAMD", "AMDisbetter!"]),
     ("Apple", &["Apple VZ"]),

@@ -258,3 +258,24 @@ fn hwcaps_that_upstream_lacks_get_a_label_only_by_name() {
     assert_eq!(labelled(&[]), "PACG SVEEBF16");
     assert_eq!(labelled(&["MOPS", "PACG"]), "MOPS PACG");
 }
+
+#[test]
+fn a_server_reports_only_values_that_the_catalog_expects() {
+    let (features, _) = discover(&Tree::server().host(), "node-1", &Config::default());
+    let mut judged = 0;
+    for info in nfd_sources::CATALOG {
+        let feature = features.get(info.name);
+        let instances = feature.instances.into_iter().flat_map(|set| set.iter());
+        let records = feature.attributes.map(|set| set.view()).into_iter().chain(instances);
+        for (name, value) in records.flat_map(|record| record.iter()) {
+            let is_expected = match info.values(name) {
+                Some(nfd_sources::Values::OneOf(all)) => all.contains(&value),
+                Some(_) => value.parse::<i128>().is_ok_and(|number| number.to_string() == value),
+                None => continue,
+            };
+            assert!(is_expected, "{} has {name}={value}", info.name);
+            judged += 1;
+        }
+    }
+    assert!(judged > 50, "{judged}");
+}

@@ -100,8 +100,12 @@ impl FeatureFile {
         entries
     }
 
-    pub(super) fn mentions(&self, wanted: &str) -> bool {
-        self.lines.iter().any(|line| matches!(line, Line::Feature { name, .. } if name == wanted))
+    /// The name and value of every line, be it expired.
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.lines.iter().filter_map(|line| match line {
+            Line::Feature { name, value } => Some((name.as_str(), value.as_str())),
+            _ => None,
+        })
     }
 }
 

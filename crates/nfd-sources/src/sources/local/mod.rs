@@ -1,8 +1,10 @@
 //! Feature files: what other programs want to say about the node.
 
+mod clashes;
 mod file;
+mod room;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -10,7 +12,10 @@ use std::time::SystemTime;
 
 use nfd_features::{AttributeSet, Features};
 
+use self::clashes::Clashes;
 use self::file::{Entries, FeatureFile};
+use self::room::Room;
+pub use self::room::{FEATURE_FILES_BYTES, published_bytes};
 use super::attributes;
 use crate::error::{Error, Result};
 use crate::host::decode;
@@ -40,13 +45,21 @@ impl Source for Local {
         }
         // Once a file has spoken of a name, that name is the file's to give and to take away.
         for set in self.inherited.attributes.values_mut() {
-            let is_orphan = |name| !self.files.values().any(|file| file.mentions(name));
-            *set = set.iter().filter(|(name, _)| is_orphan(name)).collect();
+            let lines = self.files.values().flat_map(FeatureFile::pairs);
+            let spoken: BTreeSet<&str> = lines.map(|(name, _)| name).collect();
+            *set = set.iter().filter(|(name, _)| !spoken.contains(name)).collect();
         }
 
         let now = SystemTime::now();
         let mut entries = Entries::default();
-        self.files.values().for_each(|file| entries.extend(file.at(now)));
+        let mut clashes = Clashes::default();
+        for (name, file) in &self.files {
+            let own = file.at(now);
+            for clash in clashes.add(name, &own) {
+                scan.warn(Error::malformed(Path::new(FEATURES_DIR).join(name), clash));
+            }
+            entries.extend(own);
+        }
         for (name, values) in [(FEATURE, &entries.features), (LABEL, &entries.labels)] {
             let values = values.iter().map(|(name, value)| (name.as_str(), value.as_str()));
             let set: AttributeSet = attributes(&self.inherited, name).chain(values).collect();
@@ -75,6 +88,7 @@ impl Local {
         let entries = scan.host.list(FEATURES_DIR)?.unwrap_or_default();
         let mut before = std::mem::take(&mut self.files);
         let mut all_are_known = true;
+        let mut room = Room::default();
         for entry in entries.into_iter().filter(|entry| !entry.name.as_bytes().starts_with(b".")) {
             let path = Path::new(FEATURES_DIR).join(&entry.name);
             let warn = |problem| scan.warn(Error::malformed(&path, problem));
@@ -87,8 +101,18 @@ impl Local {
                     before.remove(&entry.name)
                 }
             };
-            self.files.extend(file.map(|file| (entry.name, file)));
+            if let Some(file) = file {
+                room.add(entry.name, file);
+            }
         }
+        for name in room.left_out {
+            let limit = FEATURE_FILES_BYTES >> 10;
+            let problem = format!(
+                "left out, as one of the largest of feature files that hold over {limit} KiB together"
+            );
+            scan.fail(Error::malformed(Path::new(FEATURES_DIR).join(name), problem));
+        }
+        self.files = room.files;
         Ok(all_are_known)
     }
 }
