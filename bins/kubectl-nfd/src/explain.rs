@@ -168,8 +168,11 @@ fn rule(report: &RuleReport, with_matching_terms: bool) -> String {
 }
 
 fn term(term: &TermReport, indent: &str) -> String {
+    let but = |similar: &Option<String>| {
+        similar.as_ref().map(|name| format!(", but there is {name}")).unwrap_or_default()
+    };
     let subject = match (&term.instance, term.instance_count) {
-        _ if !term.exists => ": the node lacks this feature".into(),
+        _ if !term.exists => format!(": the node lacks this feature{}", but(&term.similar)),
         (Some(instance), Some(total)) => {
             let which = if term.verdict == Verdict::Holds { "one" } else { "closest" };
             format!(", {which} of {}: {}", count(total, "instance"), pairs(instance.view()))
@@ -181,7 +184,7 @@ fn term(term: &TermReport, indent: &str) -> String {
         let actual = match &one.actual {
             Actual::Value(value) => format!("is {value:?}"),
             Actual::Flag => "is present".into(),
-            _ => "is missing".into(),
+            _ => format!("is missing{}", but(&one.similar)),
         };
         (&one.verdict, one.key.as_str(), &one.wanted, actual)
     });

@@ -65,6 +65,7 @@ fn checks(term: &TermReport) -> Vec<Check> {
             Found::Nothing if is_empty => Found::NoInstances,
             found => found,
         },
+        similar: term.similar.clone(),
         closest_of: term
             .instance_count
             .filter(|_| term.instance.is_some() && matcher == Matcher::MatchExpression),
@@ -75,7 +76,8 @@ fn checks(term: &TermReport) -> Vec<Check> {
             Actual::Flag => Found::Flag,
             _ => Found::Nothing,
         };
-        check(Matcher::MatchExpression, &one.key, &one.wanted, &one.verdict, found)
+        let check = check(Matcher::MatchExpression, &one.key, &one.wanted, &one.verdict, found);
+        Check { similar: check.similar.or_else(|| one.similar.clone()), ..check }
     });
     let name = term.name.iter().map(|one| {
         let found =

@@ -92,6 +92,9 @@ pub struct Check {
     /// What the node has.
     #[serde(flatten)]
     pub found: Found,
+    /// A name that the node has and that is nearly the one of the missing feature or element.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub similar: Option<String>,
     /// How many instances there are, if this is about the one that comes closest to its term.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub closest_of: Option<usize>,

@@ -204,3 +204,18 @@ fn a_survey_groups_nodes_by_what_they_miss() {
     ]});
     assert_eq!(to_value(survey).unwrap(), expected);
 }
+
+#[test]
+fn a_distributions_kernel_is_compatible_and_a_miss_names_a_near_spelling() {
+    let mut features = node("5");
+    let release = AttributeSet::from_iter([("full", "5.14.0-503.35.1.el9_5.x86_64")]);
+    features.attributes.insert("kernel.version".into(), release);
+    let report = |term: &str| {
+        let sets = format!("- rules: [{{name: r, matchFeatures: [{term}]}}]");
+        spec(&sets).select(&[]).unwrap().check(&features)
+    };
+    let floor = "{feature: kernel.version, matchExpressions: {full: {op: Ge, value: ['5.4'], type: version}}}";
+    assert!(report(floor).is_compatible());
+    let miss = report("{feature: cpu.cpuid, matchExpressions: {avx2: {op: Exists}}}");
+    assert_eq!(miss.sets[0].rules[0].checks[0].similar.as_deref(), Some("AVX2"));
+}

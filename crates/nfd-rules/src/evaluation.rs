@@ -29,6 +29,12 @@ impl<'a> Scope<'a> {
         let feature = self.features.get(name);
         if name == RULE_MATCHED { Feature { attributes: self.matched, ..feature } } else { feature }
     }
+
+    pub(crate) fn names(self) -> Vec<&'a str> {
+        let mut names = self.features.names();
+        names.extend(self.matched.map(|_| RULE_MATCHED));
+        names
+    }
 }
 
 impl<'a> Evaluation<'a> {

@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 
 use crate::evaluation::Scope;
 use crate::expression::{Subject, Test};
+use crate::spelling::similar;
 use crate::term::{Candidate, CompiledTerm, candidates, names};
 use crate::{CompiledRule, Expression, Term};
 
@@ -67,6 +68,9 @@ pub struct TermReport {
     pub feature: String,
     /// Whether the node has the feature at all.
     pub exists: bool,
+    /// If it does not: a feature of nearly that name which it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub similar: Option<String>,
     /// How the whole term came out.
     #[serde(flatten)]
     pub verdict: Verdict,
@@ -93,6 +97,9 @@ pub struct ExpressionReport {
     pub wanted: Expression,
     /// What is there.
     pub actual: Actual,
+    /// If it misses for want of the element: one of nearly that name which is there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub similar: Option<String>,
     /// How it came out.
     #[serde(flatten)]
     pub verdict: Verdict,
@@ -120,7 +127,7 @@ impl Explanation {
     pub(crate) fn new(rule: &CompiledRule, scope: Scope<'_>) -> Self {
         let report = |terms: &[CompiledTerm], specs: &[Term]| {
             let pairs = terms.iter().zip(specs);
-            pairs.map(|(term, spec)| report_term(term, spec, scope.get(&term.feature))).collect()
+            pairs.map(|(term, spec)| report_term(term, spec, scope)).collect()
         };
         let branches = rule.any.iter().zip(&rule.spec().match_any);
         Self {
@@ -130,7 +137,8 @@ impl Explanation {
     }
 }
 
-fn report_term(term: &CompiledTerm, spec: &Term, feature: Feature<'_>) -> TermReport {
+fn report_term(term: &CompiledTerm, spec: &Term, scope: Scope<'_>) -> TermReport {
+    let feature = scope.get(&term.feature);
     let closest = candidates(feature).filter(|_| term.expressions.is_some()).min_by_key(|one| {
         let passed = term.tests().filter(|(key, test)| matches!(one.passes(key, test), Ok(true)));
         (term.accepts(*one).is_ok(), Reverse(passed.count()))
@@ -138,6 +146,9 @@ fn report_term(term: &CompiledTerm, spec: &Term, feature: Feature<'_>) -> TermRe
     let wanted = spec.match_expressions.iter().flat_map(|expressions| expressions.values());
     let expressions = term.tests().zip(wanted).map(|((key, test), wanted)| ExpressionReport {
         key: key.clone(),
+        similar: (!test.demands_absence() && !names(feature).any(|name| name == key))
+            .then(|| similar(key, names(feature)))
+            .flatten(),
         wanted: wanted.clone(),
         actual: match closest.map(|one| one.subjects(key)) {
             Some([_, Some(Subject::Value(value))]) => Actual::Value(value.to_owned()),
@@ -149,6 +160,7 @@ fn report_term(term: &CompiledTerm, spec: &Term, feature: Feature<'_>) -> TermRe
     TermReport {
         feature: term.feature.clone(),
         exists: feature.exists(),
+        similar: (!feature.exists()).then(|| similar(&term.feature, scope.names())).flatten(),
         verdict: term.holds(feature).into(),
         instance_count: feature.instances.map(InstanceSet::len),
         instance: match closest {

@@ -38,6 +38,7 @@ pub(crate) enum ValueTest {
     Regexps(Vec<Regexp>),
     Integers(Range<i64>),
     Versions(Range<[u64; 3]>),
+    KernelReleases(Range<[u64; 3]>),
 }
 
 impl Expression {
@@ -82,6 +83,16 @@ impl Test {
             Op::Exists => bare(Self::Present(true)),
             Op::DoesNotExist => bare(Self::Present(false)),
             _ => Self::OfValue(ValueTest::new(expression, budget)),
+        }
+    }
+
+    /// Adapts the test to the element that it is about.
+    pub(crate) fn of_element(self, feature: &str, key: &str) -> Self {
+        match (self, feature, key) {
+            (Self::OfValue(Ok(ValueTest::Versions(range))), "kernel.version", "full") => {
+                Self::OfValue(Ok(ValueTest::KernelReleases(range)))
+            }
+            (test, ..) => test,
         }
     }
 
@@ -143,6 +154,7 @@ impl ValueTest {
             Self::Regexps(regexps) => regexps.iter().any(|regexp| regexp.is_match(value)),
             Self::Integers(range) => range.contains(&integer(value)?),
             Self::Versions(range) => range.contains(&version(value)?),
+            Self::KernelReleases(range) => range.contains(&kernel_release(value)?),
         })
     }
 }
@@ -179,4 +191,14 @@ fn integer(text: &str) -> Result<i64, ExpressionError> {
 fn version(text: &str) -> Result<[u64; 3], ExpressionError> {
     let version = Version::parse(text).map_err(|_| ExpressionError::NotAVersion(text.into()))?;
     Ok(version.release())
+}
+
+/// Distributions put anything after a kernel's numbers, as in `5.14.0-503.el9_5.x86_64`.
+fn kernel_release(text: &str) -> Result<[u64; 3], ExpressionError> {
+    let leading = text.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
+    let mut numbers = leading.split('.').map_while(|number| number.parse().ok()).fuse();
+    match [(); 3].map(|()| numbers.next()) {
+        [Some(major), Some(minor), patch] => Ok([major, minor, patch.unwrap_or(0)]),
+        _ => version(text),
+    }
 }

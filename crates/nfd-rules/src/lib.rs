@@ -29,6 +29,7 @@ mod expression;
 mod memo;
 mod rule;
 mod spec;
+mod spelling;
 mod taint;
 mod term;
 #[cfg(test)]

@@ -83,7 +83,10 @@ impl CompiledTerm {
         Self {
             template_path: (domain.to_owned(), name.to_owned()),
             expressions: term.match_expressions.as_ref().map(|expressions| {
-                expressions.iter().map(|(key, one)| (key.clone(), Test::new(one, budget))).collect()
+                let compile = |(key, one): (&String, _)| {
+                    (key.clone(), Test::new(one, budget).of_element(&feature, key))
+                };
+                expressions.iter().map(compile).collect()
             }),
             name: term.match_name.as_ref().map(|one| Test::new(one, budget)),
             scans: Memo::new(),

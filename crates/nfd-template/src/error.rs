@@ -13,12 +13,31 @@ const MAX_MESSAGE_BYTES: usize = 300;
 pub struct Error {
     message: String,
     position: Option<usize>,
+    cause: Cause,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Cause {
+    Form,
+    Limit,
+    Other,
 }
 
 impl Error {
     /// The byte offset in the template of what went wrong, unless it is the template as a whole.
     pub fn position(&self) -> Option<usize> {
         self.position
+    }
+
+    /// Whether a name, a type or a number of arguments is wrong, so that other values in the same
+    /// elements would not help.
+    pub fn is_of_form(&self) -> bool {
+        self.cause == Cause::Form
+    }
+
+    /// Whether the template passed one of its limits.
+    pub fn is_over_limit(&self) -> bool {
+        self.cause == Cause::Limit
     }
 }
 
@@ -30,7 +49,19 @@ pub(crate) struct Fault(Box<Error>);
 
 impl Fault {
     pub(crate) fn new(message: impl fmt::Display) -> Self {
-        Self(Box::new(Error { message: message.to_string(), position: None }))
+        Self(Box::new(Error { message: message.to_string(), position: None, cause: Cause::Other }))
+    }
+
+    /// See [`Error::is_of_form`].
+    pub(crate) fn of_form(self) -> Self {
+        self.of_form_if(true)
+    }
+
+    pub(crate) fn of_form_if(mut self, is_so: bool) -> Self {
+        if is_so {
+            self.0.cause = Cause::Form;
+        }
+        self
     }
 
     /// Sets the position, unless an inner construct has.
@@ -45,7 +76,7 @@ impl Fault {
     }
 
     pub(crate) fn into_error(self, source: &str) -> Error {
-        let Error { mut message, position } = *self.0;
+        let Error { mut message, position, cause } = *self.0;
         if message.len() > MAX_MESSAGE_BYTES {
             message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
             message.push('…');
@@ -54,13 +85,15 @@ impl Fault {
             let line = 1 + source.bytes().take(position).filter(|b| *b == b'\n').count();
             message = format!("line {line}: {message}");
         }
-        Error { message, position }
+        Error { message, position, cause }
     }
 }
 
 impl From<Limit> for Fault {
     fn from(limit: Limit) -> Self {
-        Self::new(limit)
+        let mut fault = Self::new(limit);
+        fault.0.cause = Cause::Limit;
+        fault
     }
 }
 

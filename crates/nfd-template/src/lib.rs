@@ -17,6 +17,7 @@
 //! ```
 
 mod ast;
+mod branches;
 mod collections;
 mod context;
 mod data;

@@ -4,7 +4,13 @@ use std::fmt;
 
 use bumpalo::Bump;
 
-use crate::{Data, Error, RegexpBudget, ast::Program, context::Context, eval, parse, text};
+use crate::{
+    Data, Error, RegexpBudget,
+    ast::{Node, Program},
+    branches,
+    context::Context,
+    eval, parse, text,
+};
 
 /// A Go template, parsed once and rendered any number of times, from any thread.
 pub struct Template {
@@ -32,6 +38,21 @@ impl Template {
             Ok(output) => Ok(text::lossy(&output).into_owned()),
             Err(fault) => Err(fault.into_error(&self.source)),
         }
+    }
+
+    /// Whether values decide which parts run. A plain loop over matched elements is no such choice.
+    pub fn has_choices(&self) -> bool {
+        branches::any_in(self.body())
+    }
+
+    /// Whether such a choice may keep a render from reaching an [`Error::position`].
+    pub fn may_skip(&self, position: usize) -> bool {
+        // A position in a named template lies between the nodes of the main one.
+        self.program.templates.len() > 1 || branches::any_around(self.body(), position)
+    }
+
+    fn body(&self) -> &[Node] {
+        self.program.templates.get(&b""[..]).map_or(&[], Vec::as_slice)
     }
 }
 

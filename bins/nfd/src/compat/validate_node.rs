@@ -58,7 +58,9 @@ fn rule_rows(rule: &RuleReport) -> Vec<[String; 3]> {
             .closest_of
             .filter(|count| *count > 1)
             .map(|count| format!(" on the closest of {count}"));
-        [mark, wanted, format!("{}{}", check.found, among.unwrap_or_default())]
+        let similar = check.similar.as_ref().map(|name| format!(", but there is {name}"));
+        let [among, similar] = [among, similar].map(Option::unwrap_or_default);
+        [mark, wanted, format!("{}{similar}{among}", check.found)]
     };
     let mut rows = vec![row(rule.is_match, format!("rule {:?}", rule.name))];
     rows.extend(rule.checks.iter().map(|check| check_row("  ", check)));

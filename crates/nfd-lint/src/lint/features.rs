@@ -3,7 +3,7 @@
 use nfd_rules::{Op, RULE_MATCHED, Term};
 use nfd_sources::{CATALOG, FeatureInfo, FeatureKind};
 
-use super::{Findings, Keyed, expressions, keyed};
+use super::{Findings, Keyed, expressions, keyed, values};
 use crate::Check;
 use crate::finding::{Fault, error, warning};
 use crate::objects::Place;
@@ -15,6 +15,8 @@ pub(super) fn check_term(term: &Term, place: Place<'_>, found: &mut Findings) {
     if name.is_empty() {
         let help = "add one, such as `feature: pci.device`";
         found.add(place, error(Check::Schema, "the term has no `feature`", help));
+    } else if let Some(fault) = malformed_name(&name) {
+        found.add(place.get("feature"), fault);
     } else if feature.is_none() && name != RULE_MATCHED {
         found.add(place.get("feature"), unknown_feature(&name));
     }
@@ -38,7 +40,33 @@ pub(super) fn check_term(term: &Term, place: Place<'_>, found: &mut Findings) {
     }
 }
 
+/// A name that is not `domain.feature`. Others' features may have more dots.
+fn malformed_name(name: &str) -> Option<Fault> {
+    let dotted: Vec<_> = name.split(['.', '/', ' ']).filter(|part| !part.is_empty()).collect();
+    let start = dotted.get(..2).map(|parts| parts.join("."));
+    let known = start.filter(|start| FeatureInfo::find(start).is_some() || start == RULE_MATCHED);
+    let is_sound = name.contains('.')
+        && !name.contains(char::is_whitespace)
+        && !name.split('.').any(str::is_empty);
+    let help = match known {
+        Some(known) if known == name => return None,
+        Some(known) if dotted.len() > 2 => {
+            format!("write `{known}`, and test `{}` under matchExpressions", dotted[2..].join("."))
+        }
+        Some(known) => format!("write `{known}`"),
+        None if is_sound => return None,
+        None => advice_on_feature(name),
+    };
+    let message = format_args!("`{name}` is no feature's name, which is `domain.feature`");
+    Some(error(Check::UnknownFeature, message, help))
+}
+
 pub(super) fn unknown_feature(name: &str) -> Fault {
+    let message = format_args!("no built-in source has the feature `{name}`");
+    warning(Check::UnknownFeature, message, advice_on_feature(name))
+}
+
+fn advice_on_feature(name: &str) -> String {
     let names = || CATALOG.iter().map(|feature| feature.name).chain([RULE_MATCHED]);
     let domain = name.split('.').next();
     let siblings: Vec<_> = names().filter(|other| other.split('.').next() == domain).collect();
@@ -50,16 +78,11 @@ pub(super) fn unknown_feature(name: &str) -> Fault {
     let meant = (siblings.iter().copied().find(took_over))
         .or_else(|| nearest(name, names()))
         .or_else(|| names().find(|other| name.starts_with(other)));
-    let help = match meant {
+    match meant {
         Some(meant) => format!("did you mean `{meant}`?"),
         None if siblings.is_empty() => "check that a NodeFeature of your own provides it".into(),
         None => format!("use one of {}", siblings.join(", ")),
-    };
-    warning(
-        Check::UnknownFeature,
-        format_args!("no built-in source has the feature `{name}`"),
-        help,
-    )
+    }
 }
 
 /// Finds a name that the feature never has.
@@ -113,7 +136,7 @@ fn check_values(feature: &FeatureInfo, one: &Keyed<'_>, found: &mut Findings) {
             Op::InRegexp => check_id_patterns(one, found),
             _ => {}
         },
-        _ => {}
+        _ => values::check(feature, one, found),
     }
 }
 

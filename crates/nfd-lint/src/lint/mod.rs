@@ -1,11 +1,13 @@
 //! The faults that can be seen in rules without running them on a node.
 
 mod conflicts;
+mod exclusion;
 mod expressions;
 mod features;
 mod order;
 mod outputs;
 mod templates;
+mod values;
 
 use nfd_policy::Config;
 use nfd_rules::{Expression, Rule, Term};

@@ -73,7 +73,7 @@ fn templates(rule: &Rule) -> impl Iterator<Item = &str> {
 }
 
 /// The names of a rule's labels and vars, and those that its templates spell out before a `=`.
-fn names_set(rule: &Rule) -> impl Iterator<Item = &str> {
+pub(super) fn names_set(rule: &Rule) -> impl Iterator<Item = &str> {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
     let before_equals = templates(rule).flat_map(|text| text.rsplit('=').skip(1));
     let printed = before_equals.filter_map(move |text| text.rsplit(|c| !is_in_name(c)).next());

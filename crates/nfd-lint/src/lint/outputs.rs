@@ -25,6 +25,13 @@ pub(super) fn check((rule, place): &Written<'_>, config: &Config, found: &mut Fi
             check_pair(kind, key, value, config, found);
         }
     }
+    for (field, what) in [("annotations", "an annotation"), ("vars", "a var")] {
+        for (_, value) in place.entries(field).filter(|(_, value)| is_reference(value.text())) {
+            let message = format_args!("{what} keeps an @ value as it is written");
+            let help = "only labels and extended resources take an attribute's value this way";
+            found.add(value, warning(Check::Output, message, help));
+        }
+    }
     for (taint, place) in rule.taints.iter().zip(place.items("taints")) {
         let Err(reason) = admit_taint(config, taint) else { continue };
         let field = match reason {
@@ -40,6 +47,11 @@ pub(super) fn check((rule, place): &Written<'_>, config: &Config, found: &mut Fi
         let help = "add `matchFeatures` or `matchAny`";
         found.add(place.key("taints"), warning(Check::TaintsAll, message, help));
     }
+}
+
+/// Whether the text has the form `@domain.feature.element`.
+fn is_reference(text: &str) -> bool {
+    text.starts_with('@') && text.matches('.').count() >= 2 && !text.contains(char::is_whitespace)
 }
 
 fn always_matches(rule: &Rule) -> bool {

@@ -64,6 +64,27 @@ fn expressions() {
         pci.devices a: {op: Exists} => W unknown-feature «pci.devices» did you mean `pci.device`?
         cpu.sgx a: {op: Exists} => W unknown-feature «cpu.sgx» did you mean `cpu.security`?
         storage.disk a: {op: Exists} => W unknown-feature «storage.disk» use one of storage.block
+        cpu a: {op: Exists} => E unknown-feature «cpu» use one of cpu.coprocessor
+        pci/device a: {op: Exists} => E unknown-feature «pci/device» write `pci.device`
+        pci_device a: {op: Exists} => E unknown-feature «pci_device» did you mean `pci.device`?
+        cpu.model.family a: {op: Exists} => E unknown-feature «cpu.model.family» write `cpu.model`, and test `family`
+        vendor. a: {op: Exists} => E unknown-feature
+        vendor.io.gpu a: {op: Exists} => W unknown-feature
+        cpu.model vendor_id: {op: In, value: [Intel, AMD, ARM, IBM_S390]}
+        cpu.model vendor_id: {op: In, value: [GenuineIntel]} => W never-matches «GenuineIntel» write "Intel"
+        cpu.model vendor_id: {op: NotIn, value: [amd]} => W never-matches «amd» write "AMD"
+        cpu.model vendor_id: {op: InRegexp, value: [^Genuine]} => W never-matches «InRegexp» it is one of
+        cpu.model id: {op: In, value: ["0x8f"]} => W never-matches «"0x8f"» write "143"
+        kernel.version major: {op: In, value: ["6", "5.15"]} => W never-matches «"5.15"» write decimal
+        kernel.config A: {op: In, value: ["y", m, "250"]}
+        kernel.config A: {op: In, value: ["n"]} => W never-matches «"n"» an option that is off
+        kernel.config A: {op: In, value: ["true"]} => W never-matches «"true"» write "y"
+        cpu.security sgx.enabled: {op: IsTrue}
+        cpu.security sgx.enabled: {op: IsFalse} => W never-matches «IsFalse» it is "true" or absent
+        storage.block rotational: {op: IsFalse} => W never-matches «IsFalse» it is one of 0, 1
+        storage.block rotational: {op: In, value: ["false"]} => W never-matches «"false"» write "0"
+        network.device operstate: {op: In, value: [UP]} => W never-matches «UP» write "up"
+        network.device sriov_numvfs: {op: IsTrue} => W never-matches «IsTrue» it is a number
         vendor.gpu a: {op: Exists} => W unknown-feature «vendor.gpu» check that a NodeFeature
     "#;
     for (short, expected) in cases(table) {
@@ -90,6 +111,9 @@ fn outputs_and_templates() {
         labels: {a: "@kernel.version.mayor"} => W unknown-feature «"@kernel.version.mayor"» did you mean `major`?
         labels: {a: "@pci.device.vendor"} => W output «"@pci.device.vendor"» print the value
         annotations: {a: "any text, @ too"}
+        annotations: {a: "@platform-team"}
+        annotations: {a: "@cpu.model.family"} => W output «"@cpu.model.family"» only labels
+        vars: {a: "@cpu.model.family"} => W output «"@cpu.model.family"» only labels
         annotations: {profile.node.kubernetes.io/a: b} => E output «profile.node.kubernetes.io/a»
         extendedResources: {a: 2GB} => E output «2GB» write a count
         taints: [{key: a, effect: NoSchedule}] => E output «a» write `feature.node.kubernetes.io/a`
@@ -102,10 +126,10 @@ fn outputs_and_templates() {
         labelsTemplate: "{{ range .pci.device }}{{ .vendor }}={{ (index $.pci.device 3).class }}{{ end }}"
         labelsTemplate: "a={{ nope }}" => E template «nope»
         varsTemplate: "a={{ now }}" => E template «now»
-        labelsTemplate: "a={{ len .usb.device }}" => W template «.usb.device» a template sees only
-        labelsTemplate: "a={{ (first .pci.device).Vendor }}" => W template
-        labelsTemplate: "a" => W template «"a"» make every line
-        labelsTemplate: "{{ repeat 1000000000 `a` }}" => W template
+        labelsTemplate: "a={{ len .usb.device }}" => E template «.usb.device» a template sees only
+        labelsTemplate: "a={{ (first .pci.device).Vendor }}" => E template
+        labelsTemplate: "a" => E template «"a"» make every line
+        labelsTemplate: "{{ repeat 1000000000 `a` }}" => E template
     "#;
     for (fields, expected) in cases(table) {
         let rules = format!("[{{name: r, matchFeatures: [{{feature: pci.device}}], {fields}}}]");
@@ -154,6 +178,8 @@ fn rules_that_exclude_each_other_do_not_conflict() {
         local.label a: {op: In, value: [p]} / local.label a: {op: In, value: [p, q]} => W conflict
         local.label a: {op: In, value: [p]} / local.label b: {op: In, value: [q]} => W conflict
         local.label a: {op: NotIn, value: [p]} / local.label a: {op: In, value: [p]}
+        system.name nodename: {op: InRegexp, value: [^east.*]} / system.name nodename: {op: InRegexp, value: [^west, ^north]}
+        system.name nodename: {op: InRegexp, value: [^east]} / system.name nodename: {op: InRegexp, value: [^west, gpu]} => W conflict
         local.label a: {op: IsTrue} / local.label a: {op: IsFalse}
         cpu.cpuid AVX: {op: Exists} / cpu.cpuid AVX: {op: DoesNotExist}
         local.label a: {op: Lt, value: ["8"]} / local.label a: {op: Ge, value: ["8"]}
@@ -195,4 +221,59 @@ fn a_group_has_its_own_rule_matched() {
     );
     let rules = object("a", "[{name: p, vars: {key: x}}]");
     assert_finds(&format!("{rules}---\n{group}"), "W rule-order «key» only the labels");
+}
+
+#[test]
+fn rules_that_build_on_exclusive_rules_do_not_conflict() {
+    for (second_vendor, expected) in [("AMD", ""), ("AMD, Intel", "W conflict")] {
+        let rules = [("a", "Intel"), ("b", second_vendor)].map(|(var, vendor)| {
+            let sets = term(&format!("cpu.model vendor_id: {{op: In, value: [{vendor}]}}"));
+            let reads = term(&format!("rule.matched {var}: {{op: Exists}}"));
+            format!(
+                "{{name: p, vars: {{{var}: x}}, matchFeatures: [{sets}]}}, \
+                 {{name: r, labels: {{tier: {var}}}, matchFeatures: [{reads}]}}"
+            )
+        });
+        assert_finds(&object("o", &format!("[{}]", rules.join(", "))), expected);
+    }
+}
+
+#[test]
+fn a_template_that_fails_wherever_its_rule_matches_is_an_error() {
+    let table = r#"
+        matchFeatures: [GPU] / {{ range .pci.device }}{{ .vendor }}=1{{ end }}
+        matchFeatures: [GPU] / a={{ .pci.device.vendor }} => E template
+        matchFeatures: [GPU] / {{ range .pci.device }}{{ .Vendor }}=1{{ end }} => E template «.Vendor»
+        matchFeatures: [GPU] / {{ range .pci.device }}{{ if gt .numa_node 0 }}a=1{{ end }}{{ end }} => E template
+        matchFeatures: [GPU] / {{ range .pci.device }}{{ .vendor }}{{ end }} => E template
+        matchFeatures: [GPU] / a={{ upper }} => E template
+        matchFeatures: [GPU] / {{ range 2000 }}{{ range 2000 }}{{ end }}{{ end }} => E template
+        matchFeatures: [GPU] / {{ range .pci.device }}{{ if ne .vendor `10de` }}{{ .nope }}{{ end }}{{ end }} => W template
+        matchFeatures: [GPU] / {{ range .pci.device }}{{ if eq .vendor `10de` }}{{ continue }}{{ end }}{{ .nope }}{{ end }} => W template
+        matchFeatures: [GPU] / {{ range .pci.device }}a={{ or (eq .vendor `10de`) .nope }}{{ end }} => W template
+        matchFeatures: [GPU] / {{ range .pci.device }}a{{ if eq .vendor `10de` }}=1{{ end }}{{ end }} => W template
+        matchFeatures: [GPU] / {{ range .pci.device }}a={{ (split `:` .address)._1 }}{{ end }}
+        matchFeatures: [LINE] / {{ range .local.feature }}{{ .Value }}{{ end }} => W template
+        matchAny: [{matchFeatures: [GPU]}, {matchFeatures: [LINE]}] / a={{ len .pci.device }} => W template
+        matchAny: [{matchFeatures: [GPU]}, {matchFeatures: [LINE]}] / a={{ len .usb.device }} => E template
+        matchAny: [{matchFeatures: [GPU]}], matchFeatures: [LINE] / a={{ len .pci.device }} => E template
+        matchFeatures: [GPU, VGA] / a={{ len .pci.device }} => W template «.pci.device» put all the expressions
+        matchFeatures: [GPU, VGA] / a={{ $.pci.device | len }} => W template
+        matchFeatures: [GPU, VGA] / {{ range .pci.device }}{{ .vendor }}=1{{ end }}
+        matchFeatures: [GPU, NIC] / a={{ len .pci.device }}
+    "#;
+    let terms = [
+        ("GPU", "pci.device vendor: {op: In, value: [10de]}"),
+        ("NIC", "pci.device vendor: {op: In, value: [15b3]}"),
+        ("VGA", "pci.device class: {op: In, value: ['0300']}"),
+        ("LINE", "local.feature a: {op: Exists}"),
+    ];
+    for (case, expected) in cases(table) {
+        let (matcher, template) = case.split_once(" / ").expect("a matcher and a template");
+        let matcher = terms
+            .iter()
+            .fold(matcher.to_owned(), |text, (name, short)| text.replace(name, &term(short)));
+        let rules = format!("[{{name: r, {matcher}, labelsTemplate: \"{template}\"}}]");
+        assert_finds(&object("o", &rules), expected);
+    }
 }

@@ -205,3 +205,55 @@ fn branches_do_not_multiply_a_templates_output_without_limit() {
     };
     assert_eq!([outcome(rule(4)), outcome(rule(5))], [Some(true), None]);
 }
+
+#[test]
+fn a_kernel_release_is_compared_by_its_leading_numbers() {
+    let is_exactly = |feature: &str, release: &str, version: &str| {
+        let full = json!({"op": "GeLe", "value": [version, version], "type": "version"});
+        let terms = json!([{"feature": feature, "matchExpressions": {"full": full}}]);
+        let features = json!({"attributes": {feature: {"elements": {"full": release}}}});
+        let features: Features = serde_json::from_value(features).unwrap();
+        let outputs = Evaluation::new(&features).run(&compile(json!({"matchFeatures": terms})));
+        outputs.ok().map(|outputs| outputs.is_some())
+    };
+    for (release, version) in [
+        ("5.14.0-503.35.1.el9_5.x86_64", "5.14"),
+        ("6.1.119-129.201.amzn2023.x86_64", "6.1.119"),
+        ("6.1.21-v8+", "6.1.21"),
+        ("6.6.56+", "6.6.56"),
+        ("6.6.51_rpt-rpi-v8", "6.6.51"),
+        ("5.15.167.4-microsoft-standard-WSL2", "5.15.167"),
+        ("5.14.21-150500.55_default", "5.14.21"),
+        ("6.13-rc1_next", "6.13.0"),
+    ] {
+        assert_eq!(is_exactly("kernel.version", release, version), Some(true), "{release}");
+        assert_eq!(is_exactly("kernel.version", release, "5.4"), Some(false), "{release}");
+        assert_eq!(is_exactly("vendor.driver", release, version), None, "{release}");
+    }
+    assert_eq!(is_exactly("kernel.version", "unknown", "5.4"), None);
+}
+
+#[test]
+fn a_miss_names_a_near_spelling_that_is_present() {
+    let flags = json!({"vfio_pci": {}, "AVX2": {}, "AVX512F": {}, "NO_HZ": {}, "nvidia": {}});
+    let features: Features =
+        serde_json::from_value(json!({"flags": {"a.flags": {"elements": flags}}})).unwrap();
+    let report = |feature, key, op| {
+        let rule = compile(json!({"matchFeatures": [term(feature, &[(key, op, &[])])]}));
+        Evaluation::new(&features).explain(&rule).match_features.remove(0)
+    };
+    for (key, op, expected) in [
+        ("vfio-pci", "Exists", Some("vfio_pci")),
+        ("avx2", "Exists", Some("AVX2")),
+        ("CONFIG_NO_HZ", "Exists", Some("NO_HZ")),
+        ("nvidai", "Exists", Some("nvidia")),
+        ("AVX", "Exists", None),
+        ("AVX256F", "Exists", None),
+        ("nvidia", "Exists", None),
+        ("vfio-pci", "DoesNotExist", None),
+    ] {
+        assert_eq!(report("a.flags", key, op).expressions[0].similar.as_deref(), expected, "{key}");
+    }
+    assert_eq!(report("a.flag", "x", "Exists").similar.as_deref(), Some("a.flags"));
+    assert_eq!(report("b.other", "x", "Exists").similar, None);
+}

@@ -61,7 +61,8 @@ impl<'a> Evaluator<'_, 'a> {
     fn template(&mut self, name: &[u8], dot: Value<'a>) -> Result<()> {
         self.cx.scan(name.len())?;
         let body = self.program.templates.get(name);
-        let body = body.ok_or_else(|| fault!("template {:?} is not defined", text::lossy(name)))?;
+        let body = body
+            .ok_or_else(|| fault!("template {:?} is not defined", text::lossy(name)).of_form())?;
         let caller = mem::replace(&mut self.frame, self.variables.len());
         self.variables.push((Variable::ROOT, dot));
         self.block(body, dot)?;
@@ -177,7 +178,7 @@ impl<'a> Evaluator<'_, 'a> {
                     map.iter().map(|(key, value)| (Value::Str(key), value)).collect();
                 Box::new(entries.into_iter())
             }
-            _ => return Err(fault!("cannot range over a {}", over.type_name())),
+            _ => return Err(fault!("cannot range over a {}", over.type_name()).of_form()),
         })
     }
 

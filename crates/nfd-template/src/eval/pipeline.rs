@@ -3,6 +3,7 @@
 use super::Evaluator;
 use crate::{
     ast::{Constant, Operand, Pipeline, Term},
+    collections::MapType,
     error::{Result, fault},
     functions::{self, Body, Function, Param},
     value::Value,
@@ -26,7 +27,7 @@ impl<'a> Evaluator<'_, 'a> {
         let mut piped = None;
         for command in &pipeline.commands {
             if let Term::Constant(Constant::Nil) = command.head.term {
-                return Err(fault!("nil is not a command").at(command.head.at));
+                return Err(fault!("nil is not a command").of_form().at(command.head.at));
             }
             piped = Some(self.operand(
                 &command.head,
@@ -64,7 +65,7 @@ impl<'a> Evaluator<'_, 'a> {
         self.cx.step(1)?;
         match term {
             Term::Function(name, function) => self.call(name, function, None, input, dot),
-            _ if input.len() > 0 => Err(fault!("only a function takes arguments")),
+            _ if input.len() > 0 => Err(fault!("only a function takes arguments").of_form()),
             Term::Dot => Ok(dot),
             Term::Variable(variable) => self.variable(*variable).copied(),
             Term::Constant(constant) => constant_value(constant, Param::Any),
@@ -85,15 +86,23 @@ impl<'a> Evaluator<'_, 'a> {
         self.cx.scan(name.len())?;
         match receiver {
             Value::Map(_) if input.len() > 0 => {
-                Err(fault!(".{name} is a key and takes no arguments"))
+                Err(fault!(".{name} is a key and takes no arguments").of_form())
             }
             Value::Map(map) => map.get(name.as_bytes()).ok_or_else(|| {
                 let keys: Vec<_> =
                     map.iter().take(12).map(|(key, _)| Value::Str(key).text()).collect();
                 let more = if map.len() > keys.len() { " …" } else { "" };
                 fault!("map has no entry for key {name:?}; it has [{}{more}]", keys.join(" "))
+                    .of_form_if(matches!(
+                        map.ty,
+                        MapType::Root | MapType::Domain | MapType::Element
+                    ))
             }),
-            _ => self.call(name, functions::method(receiver, name)?, Some(receiver), input, dot),
+            _ => {
+                let method = functions::method(receiver, name)
+                    .map_err(|fault| fault.of_form_if(!matches!(receiver, Value::Nil)))?;
+                self.call(name, method, Some(receiver), input, dot)
+            }
         }
     }
 
@@ -105,7 +114,7 @@ impl<'a> Evaluator<'_, 'a> {
         input: Input<'a>,
         dot: Value<'a>,
     ) -> Result<Value<'a>> {
-        function.check_count(input.len()).map_err(|fault| fault.within(name))?;
+        function.check_count(input.len()).map_err(|fault| fault.within(name).of_form())?;
         let start = self.arguments.len();
         self.arguments.extend(receiver);
         for index in 0..input.len() {
@@ -117,7 +126,9 @@ impl<'a> Evaluator<'_, 'a> {
                 Some(operand) => self.operand(operand, Input::default(), dot)?,
                 None => input.piped.unwrap_or(Value::Nil),
             };
-            param.check(index, value).map_err(|fault| fault.within(name))?;
+            param
+                .check(index, value)
+                .map_err(|fault| fault.within(name).of_form_if(!matches!(value, Value::Nil)))?;
             self.cx.step(1)?;
             self.arguments.push(value);
             if matches!(function.body, Body::FirstThatIs(truth) if value.is_true() == truth) {

@@ -73,7 +73,11 @@ fn index<'a>(cx: &Context<'a>, item: Value<'a>, key: Value<'a>) -> Result<Value<
         (Value::Map(map), Value::Str(key)) => {
             return map.get(key).map_or_else(|| absent(cx, map.ty), Ok);
         }
-        _ => return Err(fault!("cannot index a {} with a {}", item.type_name(), key.type_name())),
+        _ => {
+            return Err(
+                fault!("cannot index a {} with a {}", item.type_name(), key.type_name()).of_form()
+            );
+        }
     };
     found.ok_or_else(|| {
         fault!("{} is out of range for length {}", key.number(), item.len().unwrap_or(0))

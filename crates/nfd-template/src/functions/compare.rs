@@ -60,4 +60,5 @@ fn incomparable(a: Value<'_>, b: Value<'_>) -> Fault {
         _ => "",
     };
     fault!("cannot compare {} with {}{hint}", a.type_name(), b.type_name())
+        .of_form_if(!matches!((a, b), (Value::Nil, _) | (_, Value::Nil)))
 }

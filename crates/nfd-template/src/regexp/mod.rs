@@ -2,6 +2,7 @@
 
 mod budget;
 pub(crate) mod class;
+mod overlap;
 mod syntax;
 
 use regex_automata::{meta, nfa::thompson::WhichCaptures};
