@@ -29,7 +29,8 @@ impl Checker {
     /// Reports on every expression of every rule. `rule.matched` holds the vars and labels of all
     /// earlier rules that matched, those of earlier sets too.
     pub fn check(&self, features: &Features) -> Report {
-        let mut evaluation = Evaluation::new(features);
+        let mut evaluation = Evaluation::of_objects(features, 1);
+        evaluation.begin_object(self.sets.iter().map(|(_, rules)| rules.len()).sum());
         let sets = self.sets.iter().map(|(blank, rules)| {
             let rules: Vec<_> = rules.iter().map(|rule| run(&mut evaluation, rule)).collect();
             SetReport { is_match: rules.iter().all(|rule| rule.is_match), rules, ..blank.clone() }

@@ -19,6 +19,9 @@ use crate::{Fleet, Reporter};
 const INPUT_BACKLOG: usize = 32;
 /// How long writes under way may take at shutdown. Each names a resource version, so a late one is harmless.
 const DRAIN: Duration = Duration::from_secs(1);
+/// After costly rules have kept the thread for this long, it is left to other tasks for a moment.
+const LONG_STEP: Duration = Duration::from_millis(50);
+const REST: Duration = Duration::from_millis(10);
 
 /// What is fixed for as long as a master runs.
 #[derive(Clone, Debug)]
@@ -108,6 +111,10 @@ impl Controller {
         loop {
             let now = Instant::now();
             let is_busy = state.step(now);
+            // A yield gives the others one turn, and to renew the Lease takes many.
+            if now.elapsed() > LONG_STEP {
+                tokio::time::sleep(REST).await;
+            }
             if state.fleet.is_in_sync() && !shutdown.is_cancelled() && !*ready.borrow() {
                 tracing::info!("ready: all objects are listed");
                 ready.send_replace(true);

@@ -181,10 +181,25 @@ impl Daemon {
 
     /// [`serve`](Self::serve) on another port, or on none.
     pub fn serve_on(self, port: Option<u16>) {
-        let Some(port) = port else { return };
+        if let Some(port) = port {
+            tokio::spawn(self.pages(port));
+        }
+    }
+
+    /// [`serve_on`](Self::serve_on) from a thread of its own, for a daemon whose work can keep its
+    /// thread for longer than a probe waits.
+    pub fn serve_apart_on(self, port: Option<u16>) -> std::io::Result<()> {
+        let Some(port) = port else { return Ok(()) };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let pages = self.pages(port);
+        std::thread::Builder::new().name("health".into()).spawn(move || runtime.block_on(pages))?;
+        Ok(())
+    }
+
+    fn pages(self, port: u16) -> impl Future<Output = ()> {
         let listener = self.listen(port, "health and metrics");
         let (alive, ready) = (self.liveness.subscribe(), self.readiness.subscribe());
         let pages = Pages { registry: self.registry, alive, ready };
-        tokio::spawn(async move { pages.serve(listener.await).await });
+        async move { pages.serve(listener.await).await }
     }
 }

@@ -73,26 +73,37 @@ impl Features {
 
     /// Adds `later` on top: flags unite, its attribute values win, and its instances are appended.
     pub fn merge(&mut self, later: &Features) {
-        merge_kind(&mut self.flags, &later.flags, |a, b| a.iter().chain(b.iter()).collect());
-        merge_kind(&mut self.attributes, &later.attributes, |a, b| {
-            a.iter().chain(b.iter()).collect()
+        self.merge_all(&[later]);
+    }
+
+    /// [`merge`](Self::merge) for each in turn, but builds every set only once.
+    pub fn merge_all(&mut self, later: &[&Features]) {
+        merge_kind(&mut self.flags, later.iter().map(|one| &one.flags), |sets| {
+            sets.iter().flat_map(FlagSet::iter).collect()
         });
-        merge_kind(&mut self.instances, &later.instances, |a, b| {
-            a.iter().chain(b.iter()).map(Attributes::iter).collect()
+        merge_kind(&mut self.attributes, later.iter().map(|one| &one.attributes), |sets| {
+            sets.iter().flat_map(AttributeSet::iter).collect()
+        });
+        merge_kind(&mut self.instances, later.iter().map(|one| &one.instances), |sets| {
+            sets.iter().flat_map(InstanceSet::iter).map(Attributes::iter).collect()
         });
     }
 }
 
-fn merge_kind<Set: Clone>(
+fn merge_kind<'a, Set: Clone + 'a>(
     into: &mut FeatureMap<Set>,
-    later: &FeatureMap<Set>,
-    combine: impl Fn(&Set, &Set) -> Set,
+    later: impl Iterator<Item = &'a FeatureMap<Set>>,
+    combine: impl Fn(&[Set]) -> Set,
 ) {
-    for (name, set) in later {
-        into.entry(name.clone())
-            .and_modify(|earlier| *earlier = combine(earlier, set))
-            .or_insert_with(|| set.clone());
+    let mut contested: FeatureMap<Vec<Set>> = FeatureMap::new();
+    for (name, set) in later.flatten() {
+        if let Some(first) = into.get(name) {
+            contested.entry(name.clone()).or_insert_with(|| vec![first.clone()]).push(set.clone());
+        } else {
+            into.insert(name.clone(), set.clone());
+        }
     }
+    into.extend(contested.into_iter().map(|(name, sets)| (name, combine(&sets))));
 }
 
 #[cfg(test)]

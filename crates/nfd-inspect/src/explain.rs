@@ -187,9 +187,10 @@ impl Fleet {
 
 fn run_rules<'a>(input: &Input<'a>) -> Vec<(&'a Rule, RuleReport)> {
     let features = merge_features(input.config, input.reports.iter().copied());
-    let mut evaluation = Evaluation::new(&features);
+    let mut evaluation = Evaluation::of_objects(&features, input.rule_sets.len());
     let mut reports = Vec::new();
     for set in &input.rule_sets {
+        evaluation.begin_object(set.rules().len());
         for (position, rule) in set.rules().iter().enumerate() {
             let terms = evaluation.explain(rule);
             let result = evaluation.run(rule);
@@ -197,7 +198,7 @@ fn run_rules<'a>(input: &Input<'a>) -> Vec<(&'a Rule, RuleReport)> {
                 .stand_ins
                 .iter()
                 .filter(|one| result.is_err() && one.is_for(set.name(), position));
-            let last_good = stand_ins.find(|one| evaluation.run(one.rule()).is_ok());
+            let last_good = stand_ins.find(|one| evaluation.run_instead(one.rule()).is_ok());
             let report = RuleReport {
                 object: set.name().clone(),
                 rule: rule.spec().name.clone(),

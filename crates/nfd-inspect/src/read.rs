@@ -15,7 +15,7 @@ use nfd_policy::syntax::check_label_value;
 use nfd_policy::{Config, RuleSet};
 use serde::Deserialize;
 
-use crate::forecast::Forecast;
+use crate::forecast::{Forecast, Outcome};
 use crate::locate::find_master;
 use crate::workers::Workers;
 use crate::workload::{Workload, WorkloadDecoder};
@@ -63,11 +63,13 @@ impl<'a> Reader<'a> {
     pub async fn node(&self, name: &str, apply: Vec<RuleSet>) -> Result<Fleet, Error> {
         let mut fleet = self.read(Some(name), Need::FeaturesNodesAndRules).await?;
         fleet.apply(apply);
-        let steps = Forecast::new(&fleet).on(name, fleet.node(name)?).steps;
+        let Outcome { steps, decision, .. } = Forecast::new(&fleet).on(name, fleet.node(name)?);
         let holds = fleet.rules.values().filter_map(|object| object.status.guards.as_ref());
         let may_hold_any =
             !fleet.applied.is_empty() || holds.flat_map(|one| &one.holds).next().is_some();
-        if steps.iter().any(|step| may_hold_any || step.after.is_none() || step.evicts()) {
+        if decision.depends_on_fleet_size
+            || steps.iter().any(|step| may_hold_any || step.after.is_none() || step.evicts())
+        {
             let applied = std::mem::take(&mut fleet.applied);
             fleet = self.read(None, Need::FeaturesNodesAndRules).await?;
             fleet.take_as_applied(applied);

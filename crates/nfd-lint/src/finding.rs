@@ -76,6 +76,8 @@ checks! {
     RuleOrder = "rule-order",
     /// Two rules give one name different values.
     Conflict = "conflict",
+    /// Rules need more steps, outputs or regexps than they may have.
+    Budget = "budget",
 }
 
 /// The source line of a finding.

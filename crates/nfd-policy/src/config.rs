@@ -156,11 +156,13 @@ pub struct Limits {
     pub outputs_per_node: usize,
     /// The length of their names and values.
     pub bytes_per_node: usize,
+    /// What rules may give all nodes together. Each node has an equal share.
+    pub bytes_per_fleet: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { outputs_per_node: 2000, bytes_per_node: 192 * 1024 }
+        Self { outputs_per_node: 2000, bytes_per_node: 192 * 1024, bytes_per_fleet: 24 << 20 }
     }
 }
 

@@ -1,16 +1,28 @@
 //! The one function from NodeFeatures, rules and config to what a node should have.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
-use nfd_features::{AttributeSet, Features};
+use nfd_features::{AttributeSet, FeatureName, Features};
 use nfd_rules::{CompiledRule, Evaluation, RULE_MATCHED, Taint};
 
 use crate::input::{FixedOutputs, in_merge_order};
 use crate::names::with_prefix;
+use crate::syntax::SyntaxError;
 use crate::{
     Config, Decision, FailedRule, Input, Kind, MatchedRule, Origin, Output, Overridden, Reason,
     Rejected, Report, RuleSet, Wanted, admit, admit_taint, limits, merge_features,
 };
+
+/// No label or quantity is this long. Many `@` values could each copy one huge attribute.
+const LONGEST_REFERENCED_VALUE: usize = 256;
+
+/// Who asks for an output: positions among all NodeFeatures and rule objects, and within one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Asker {
+    pub(crate) object: usize,
+    rule: usize,
+}
 
 /// An output on its way through the policy.
 pub(crate) struct Request<'a> {
@@ -18,6 +30,9 @@ pub(crate) struct Request<'a> {
     pub(crate) name: Cow<'a, str>,
     pub(crate) value: &'a str,
     pub(crate) origin: &'a Origin,
+    pub(crate) asker: Asker,
+    /// It has taken the place of another's request for the same name.
+    pub(crate) has_overridden: bool,
     taint: Option<&'a Taint>,
 }
 
@@ -34,6 +49,7 @@ impl Request<'_> {
 
 struct Match<'a> {
     origin: Origin,
+    asker: Asker,
     labels: AttributeSet,
     fixed: &'a FixedOutputs,
     taints: &'a [Taint],
@@ -73,8 +89,9 @@ pub fn decide_on(input: &Input<'_>, after_each: impl FnMut(&RuleSet)) -> Decisio
 
     let origins: Vec<Origin> = reports.iter().map(|report| report.origin()).collect();
     let mut requests = Vec::new();
-    for (report, origin) in reports.iter().zip(&origins) {
-        let labels = requests_in(config, Kind::Label, &report.labels, origin);
+    for (object, (report, origin)) in reports.iter().zip(&origins).enumerate() {
+        let labels =
+            requests_in(config, Kind::Label, &report.labels, origin, Asker { object, rule: 0 });
         if config.restrictions.deny_node_feature_labels && !report.is_workers(config, node) {
             let reason = Reason::Disabled("restrictions.denyNodeFeatureLabels");
             decision.rejected.extend(labels.map(|label| label.rejected(reason.clone())));
@@ -82,18 +99,27 @@ pub fn decide_on(input: &Input<'_>, after_each: impl FnMut(&RuleSet)) -> Decisio
             requests.extend(labels);
         }
     }
-    for Match { origin, labels, fixed, taints } in &matches {
-        requests.extend(requests_in(config, Kind::Label, labels, origin));
-        requests.extend(requests_in(config, Kind::Annotation, &fixed.annotations, origin));
+    for &Match { ref origin, asker, ref labels, fixed, taints } in &matches {
+        requests.extend(requests_in(config, Kind::Label, labels, origin, asker));
+        requests.extend(requests_in(config, Kind::Annotation, &fixed.annotations, origin, asker));
         requests.extend(requests_in(
             config,
             Kind::ExtendedResource,
             &fixed.extended_resources,
             origin,
+            asker,
         ));
-        for taint in *taints {
+        for taint in taints {
             let (name, value) = (taint.name().into(), &taint.value);
-            let request = Request { kind: Kind::Taint, name, value, origin, taint: Some(taint) };
+            let request = Request {
+                kind: Kind::Taint,
+                name,
+                value,
+                origin,
+                asker,
+                has_overridden: false,
+                taint: Some(taint),
+            };
             // Checked here, so that an invalid taint cannot displace a valid one.
             match admit_taint(config, taint) {
                 Ok(()) => requests.push(request),
@@ -105,8 +131,9 @@ pub fn decide_on(input: &Input<'_>, after_each: impl FnMut(&RuleSet)) -> Decisio
 
     let matched = decision.matched.clone();
     let mut requests = keep_latest(requests, &mut decision.overridden);
+    let mut referenced = BTreeSet::new();
     requests.retain_mut(|request| {
-        let verdict = resolve(request, &features, &matched, &mut decision).and_then(|()| {
+        let verdict = resolve(request, &features, &matched, &mut referenced).and_then(|()| {
             match request.kind {
                 Kind::Taint => Ok(()),
                 kind => admit(config, kind, &request.name, request.value),
@@ -114,7 +141,8 @@ pub fn decide_on(input: &Input<'_>, after_each: impl FnMut(&RuleSet)) -> Decisio
         });
         verdict.map_err(|reason| decision.rejected.push(request.rejected(reason))).is_ok()
     });
-    limits::enforce(&config.limits, &mut requests, &mut decision.rejected);
+    decision.referenced.extend(referenced.into_iter().map(FeatureName::from));
+    limits::enforce(input, &mut requests, &mut decision);
 
     decision.wanted = collect(&requests, decision.wanted.lacks_features);
     decision.origins = requests.iter().map(|request| request.origin.clone()).collect();
@@ -130,27 +158,32 @@ fn run_rules<'a>(
 ) -> Vec<Match<'a>> {
     let mut rule_sets = input.rule_sets.clone();
     rule_sets.sort_by_key(|set| set.name());
-    let mut evaluation = Evaluation::new(features);
+    let mut stand_ins: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for &one in &input.stand_ins {
+        stand_ins.entry((one.set.name(), one.position)).or_default().push(one);
+    }
+    let mut evaluation = Evaluation::of_objects(features, rule_sets.len());
     let mut lacks_features = false;
-    let mut run = |rule: &CompiledRule| {
+    let mut run = |evaluation: &mut Evaluation<'_>, rule: &CompiledRule, is_stand_in: bool| {
         let is_lacking = |name| name != RULE_MATCHED && !features.get(name).exists();
         lacks_features = lacks_features || rule.reads().any(is_lacking);
         if input.is_unheard && rule.reads().any(|name| name == RULE_MATCHED) {
             return Ok(None);
         }
-        evaluation.run(rule)
+        if is_stand_in { evaluation.run_instead(rule) } else { evaluation.run(rule) }
     };
     let mut matches = Vec::new();
-    for set in rule_sets {
+    for (rank, set) in (input.reports.len()..).zip(rule_sets) {
         let object = set.name();
+        evaluation.begin_object(set.rules().len());
         for (position, own) in set.rules().iter().enumerate() {
-            let (stand_in, outputs) = match run(own) {
+            let (stand_in, outputs) = match run(&mut evaluation, own, false) {
                 Ok(outputs) => (None, outputs),
                 Err(error) => {
-                    let stand_ins = input.stand_ins.iter().copied();
+                    let mut stand_ins =
+                        stand_ins.get(&(object, position)).into_iter().flatten().copied();
                     let (stand_in, outputs) = stand_ins
-                        .filter(|one| one.is_for(object, position))
-                        .find_map(|one| Some((one, run(one.rule()).ok()?)))
+                        .find_map(|one| Some((one, run(&mut evaluation, one.rule(), true).ok()?)))
                         .unzip();
                     decision.failed_rules.push(FailedRule {
                         object: object.clone(),
@@ -167,6 +200,7 @@ fn run_rules<'a>(
             let rule = set.fixed[position].rule_name.clone();
             matches.push(Match {
                 origin: Origin::Rule { object: object.clone(), rule },
+                asker: Asker { object: rank, rule: position },
                 labels: outputs.labels.clone(),
                 fixed: &ran.fixed[index],
                 taints: &ran.rules()[index].spec().taints,
@@ -192,12 +226,21 @@ fn requests_in<'a>(
     kind: Kind,
     map: &'a AttributeSet,
     origin: &'a Origin,
+    asker: Asker,
 ) -> impl Iterator<Item = Request<'a>> + use<'a> {
     let auto_prefix = !config.disable_auto_prefix;
     map.iter().filter_map(move |(written, value)| {
         let name = if auto_prefix { with_prefix(written) } else { written.into() };
         let shadowed = name.len() > written.len() && map.get(&name).is_some();
-        (!shadowed).then_some(Request { kind, name, value, origin, taint: None })
+        (!shadowed).then_some(Request {
+            kind,
+            name,
+            value,
+            origin,
+            asker,
+            has_overridden: false,
+            taint: None,
+        })
     })
 }
 
@@ -225,6 +268,7 @@ fn keep_latest<'a>(
         if same_name && earlier.value != latest.value {
             overridden.push(Overridden { output: earlier.to_output(), by: latest.origin.clone() });
         }
+        latest.has_overridden |= same_name && earlier.asker.object != latest.asker.object;
         same_name
     });
     requests.reverse();
@@ -237,7 +281,7 @@ fn resolve<'a>(
     request: &mut Request<'a>,
     features: &'a Features,
     matched: &'a AttributeSet,
-    decision: &mut Decision,
+    referenced: &mut BTreeSet<&'a str>,
 ) -> Result<(), Reason> {
     let (Kind::Label | Kind::ExtendedResource, Some(path)) =
         (request.kind, request.value.strip_prefix('@'))
@@ -246,13 +290,15 @@ fn resolve<'a>(
     };
     let (second_dot, _) = path.match_indices('.').nth(1).ok_or(Reason::BadReference)?;
     let (feature, element) = (&path[..second_dot], &path[second_dot + 1..]);
-    if !decision.referenced.iter().any(|known| &**known == feature) {
-        decision.referenced.push(feature.into());
-    }
+    referenced.insert(feature);
     let attributes =
         if feature == RULE_MATCHED { Some(matched) } else { features.attributes.get(feature) };
-    request.value = (attributes.and_then(|set| set.get(element)))
+    let value = (attributes.and_then(|set| set.get(element)))
         .ok_or_else(|| Reason::MissingAttribute(path.to_owned()))?;
+    if value.len() > LONGEST_REFERENCED_VALUE {
+        return Err(Reason::Value(SyntaxError::TooLong));
+    }
+    request.value = value;
     Ok(())
 }
 

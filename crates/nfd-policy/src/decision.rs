@@ -170,6 +170,8 @@ pub struct Decision {
     /// The features that `@` values looked at. Only these and what the rules read can change the
     /// decision.
     pub referenced: Vec<FeatureName>,
+    /// Rules give the node more than its share of `limits.bytesPerFleet` in the largest fleets.
+    pub depends_on_fleet_size: bool,
     /// One entry per wanted item, in the order of `outputs`.
     pub(crate) origins: Vec<Origin>,
 }

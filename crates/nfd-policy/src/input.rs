@@ -26,13 +26,15 @@ pub struct Input<'a> {
     /// The node's worker has yet to report, so rules that read `rule.matched` are left out: they
     /// would take what is unknown for absent.
     pub is_unheard: bool,
+    /// How many nodes share `limits.bytesPerFleet`, from [`Limits::sharers`](crate::Limits::sharers).
+    pub sharers: usize,
 }
 
 impl<'a> Input<'a> {
     /// A node without features or rules.
     pub fn new(config: &'a Config, node: &'a str) -> Self {
         let (reports, rule_sets, stand_ins) = Default::default();
-        Self { config, node, reports, rule_sets, stand_ins, is_unheard: false }
+        Self { config, node, reports, rule_sets, stand_ins, is_unheard: false, sharers: 1 }
     }
 }
 
@@ -114,7 +116,10 @@ pub fn merge_features<'a>(
     let reports = in_merge_order(config, reports);
     let mut layers = reports.iter().map(|one| &one.features).filter(|layer| !layer.is_empty());
     let mut merged = layers.next().map(Cow::Borrowed).unwrap_or_default();
-    layers.for_each(|layer| merged.to_mut().merge(layer));
+    let later = Vec::from_iter(layers);
+    if !later.is_empty() {
+        merged.to_mut().merge_all(&later);
+    }
     merged
 }
 

@@ -172,3 +172,66 @@ fn over_the_cap_only_the_greediest_origin_loses() {
         assert_eq!(decision.rejected.len(), 3);
     }
 }
+
+fn numbered(start: &str, count: usize) -> impl Iterator<Item = (String, &'static str)> {
+    (0..count).map(move |number| (format!("{start}{number}"), "1"))
+}
+
+fn count(decision: &Decision, start: &str) -> usize {
+    decision.outputs().filter(|one| without_prefix(&one.name).starts_with(start)).count()
+}
+
+#[test]
+fn a_runaway_feature_file_costs_no_built_in_label_and_no_other_files() {
+    for runaway in ["a.io/job-", "cpu-job-", "job"] {
+        let files = numbered(runaway, 2100).chain([("a.io/z".into(), "1"), ("z".into(), "1")]);
+        let files: nfd_features::AttributeSet = files.collect();
+        let built_in = Vec::from_iter(numbered("feature.node.kubernetes.io/cpu-x", 100));
+        let built_in = built_in.iter().map(|(name, value)| (name.as_str(), *value));
+        let mut worker = report("nfd", "n", &Vec::from_iter(files.iter().chain(built_in)));
+        worker.features.attributes.insert("local.label".into(), files);
+        let set = rules("a", json!([{"labels": {"site": "1"}}]));
+        let decision = decide(&config(json!({})), "n", [&worker], [&set]);
+        let counts = ["cpu-x", "a.io/z", "z", "site", runaway].map(|start| count(&decision, start));
+        assert_eq!(counts, [100, 1, 1, 1, 1897], "{runaway}");
+    }
+}
+
+#[test]
+fn an_object_of_many_small_rules_is_one_runaway() {
+    let many =
+        numbered("a", 2100).map(|(name, value)| json!({"name": name, "labels": {&name: value}}));
+    let runaway = rules("a", many.collect());
+    let labels = std::collections::BTreeMap::from_iter(numbered("z", 50));
+    let other = rules("z", json!([{"labels": labels}]));
+    let worker = report("nfd", "n", &[("kernel-version.major", "6"), ("own", "1"), ("own2", "1")]);
+    let decision = decide(&config(json!({})), "n", [&worker], [&runaway, &other]);
+    assert_eq!(["kernel-", "own", "z", "a"].map(|start| count(&decision, start)), [1, 2, 50, 1947]);
+}
+
+#[test]
+fn rules_give_a_node_no_more_than_its_share_of_the_fleets_limit() {
+    let notes = numbered("a.io/note-", 100).map(|(name, _)| (name, json!("x".repeat(1000))));
+    let wordy = rules("a", json!([{"annotations": serde_json::Map::from_iter(notes)}]));
+    let other = rules("z", json!([{"labels": {"site": "1"}}]));
+    let (config, worker) = (config(json!({})), report("nfd", "n", &[("own", "1")]));
+    for (nodes, notes) in [(1, 100), (128, 100), (129, 91), (1000, 22), (5000, 22)] {
+        let mut input = crate::Input::new(&config, "n");
+        (input.reports, input.rule_sets) = (vec![&worker], vec![&wordy, &other]);
+        input.sharers = crate::Limits::sharers(nodes);
+        let decision = crate::decide_on(&input, |_| ());
+        let counts = ["own", "site", "a.io/note"].map(|start| count(&decision, start));
+        assert_eq!(counts, [1, 1, notes], "{nodes}");
+    }
+}
+
+#[test]
+fn a_huge_attribute_is_not_copied_for_each_value_that_names_it() {
+    let set = rules(
+        "a",
+        json!([{"vars": {"v": "x".repeat(100_000)}, "labels": {"a": "@rule.matched.v"}}]),
+    );
+    let rejected = decide(&config(json!({})), "n", [], [&set]).rejected.remove(0);
+    assert_eq!(rejected.output.value, "@rule.matched.v");
+    assert_eq!(rejected.reason, Reason::Value(SyntaxError::TooLong));
+}

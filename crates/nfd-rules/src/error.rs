@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::Op;
 use crate::rule::PRINTED_BYTES;
+use crate::{Op, Resource};
 
 /// What is wrong with one expression, or with the value that it met.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -104,7 +104,23 @@ pub enum RuleError {
     /// The templates, run for each branch that holds, printed too much.
     #[error("over the limit of {} MiB for all that a rule's templates print", PRINTED_BYTES >> 20)]
     TooMuchOutput,
+    /// The rule needs more than the rules before it have left.
+    #[error("{}", resource.describe(*is_shared))]
+    OverBudget {
+        /// Of what.
+        resource: Resource,
+        /// The limit is that for all objects together, and not its own object's.
+        is_shared: bool,
+    },
     /// The rule has a field that is not known here.
     #[error("this version of NFD does not know the field {0:?}")]
     UnknownField(String),
+}
+
+impl RuleError {
+    /// About how many bytes it points to, unless that is too many to remember it.
+    pub(crate) fn size(&self) -> Option<usize> {
+        const MOST_BYTES: usize = 1024;
+        Some(self.to_string().len()).filter(|bytes| *bytes <= MOST_BYTES)
+    }
 }

@@ -1,20 +1,25 @@
 //! Running rules one after another on one node.
 
 use nfd_features::{AttributeSet, Feature, Features};
+use nfd_template::Data;
 
-use crate::{CompiledRule, Explanation, Outputs, RuleError};
+use crate::budget::{Budget, Meter};
+use crate::matched::Matched;
+use crate::rule::{Answer, Backreference};
+use crate::{CompiledRule, Explanation, Outputs, Resource, RuleError, Term};
 
 /// The attribute feature in which later rules see the labels and vars of earlier ones.
 pub const RULE_MATCHED: &str = "rule.matched";
 
-/// One pass of rules over one node's features. It carries `rule.matched` from rule to rule.
+/// One pass of rules over one node's features. It carries `rule.matched` from rule to rule, and
+/// keeps the rules to their budgets.
 #[derive(Debug)]
 pub struct Evaluation<'a> {
     features: &'a Features,
     /// `None` until the feature exists.
-    matched: Option<AttributeSet>,
-    /// Outputs not yet folded into `matched`, which is rebuilt only when something reads it.
-    pending: Vec<AttributeSet>,
+    matched: Option<Matched>,
+    /// `None` if the rules are not told apart by object.
+    budget: Option<Budget>,
 }
 
 /// The features as a rule sees them.
@@ -38,45 +43,96 @@ impl<'a> Scope<'a> {
 }
 
 impl<'a> Evaluation<'a> {
-    /// Starts a pass.
+    /// Starts a pass in which each rule has the budgets of a whole object.
     pub fn new(features: &'a Features) -> Self {
-        let matched = features.attributes.get(RULE_MATCHED).cloned();
-        Self { features, matched, pending: Vec::new() }
+        let matched = features.attributes.get(RULE_MATCHED).map(|given| {
+            let mut matched = Matched::default();
+            matched.push(given);
+            matched
+        });
+        Self { features, matched, budget: None }
+    }
+
+    /// Starts a pass over so many objects, which share their budgets. Call
+    /// [`begin_object`](Self::begin_object) before the rules of each.
+    pub fn of_objects(features: &'a Features, count: usize) -> Self {
+        Self { budget: Some(Budget::new(count)), ..Self::new(features) }
+    }
+
+    /// Says that the next so many rules are those of one object.
+    pub fn begin_object(&mut self, rules: usize) {
+        self.budget.iter_mut().for_each(|budget| budget.begin_object(rules));
+    }
+
+    /// Makes `rule.matched` what it was at the start, for an object that builds on no other.
+    pub fn forget_matches(&mut self) {
+        self.matched = Self::new(self.features).matched;
     }
 
     /// Runs the next rule, and gives `None` if it does not match. A rule that fails leaves no trace.
     pub fn run(&mut self, rule: &CompiledRule) -> Result<Option<Outputs>, RuleError> {
-        let outputs = rule.run(self.scope_for(rule))?;
-        self.matched.get_or_insert_default();
+        self.budget.iter_mut().for_each(Budget::begin_rule);
+        self.run_instead(rule)
+    }
+
+    /// Runs a rule in the place of the one that has just failed, on what that left of its budgets.
+    pub fn run_instead(&mut self, rule: &CompiledRule) -> Result<Option<Outputs>, RuleError> {
+        let Self { features, matched, budget } = self;
+        let outputs = within(budget, rule, |meter| {
+            let seen = matched.as_mut().and_then(|matched| match &rule.backreference {
+                Backreference::None => None,
+                Backreference::Keys(keys) => Some(matched.part(Some(keys), meter)),
+                Backreference::Whole => Some(matched.part(None, meter)),
+            });
+            rule.run(Scope { features, matched: seen.as_ref() }, meter)
+        })?;
+        let matched = self.matched.get_or_insert_default();
         let sets = outputs.iter().flat_map(|outputs| [&outputs.labels, &outputs.vars]);
-        self.pending.extend(sets.filter(|set| !set.is_empty()).cloned());
+        sets.for_each(|set| matched.push(set));
         Ok(outputs)
+    }
+
+    /// Charges the next rule as if it matched by its first branch, without a node. `sample` gives
+    /// what its templates see for a list of terms.
+    pub fn rehearse(
+        &mut self,
+        rule: &CompiledRule,
+        sample: impl Fn(&[Term]) -> Data,
+    ) -> Result<Outputs, RuleError> {
+        self.budget.iter_mut().for_each(Budget::begin_rule);
+        let outputs = within(&mut self.budget, rule, |meter| rule.rehearse(sample, meter))?;
+        Ok(outputs.unwrap_or_default())
     }
 
     /// Reports on every term of the rule as it would be run next, without stopping at a miss.
     /// Call [`run`](Self::run) afterwards for the rule's result, and to go on.
     pub fn explain(&mut self, rule: &CompiledRule) -> Explanation {
-        Explanation::new(rule, self.scope_for(rule))
+        let is_read = !matches!(rule.backreference, Backreference::None);
+        let matched = self
+            .matched
+            .as_mut()
+            .map(|all| if is_read { all.whole() } else { AttributeSet::default() });
+        Explanation::new(rule, Scope { features: self.features, matched: matched.as_ref() })
     }
 
     /// The labels and vars of the rules that have matched so far.
     pub fn matched(&mut self) -> AttributeSet {
-        self.fold_pending();
-        self.matched.clone().unwrap_or_default()
+        self.matched.as_mut().map(Matched::whole).unwrap_or_default()
     }
+}
 
-    fn scope_for(&mut self, rule: &CompiledRule) -> Scope<'_> {
-        if rule.reads().any(|name| name == RULE_MATCHED) {
-            self.fold_pending();
-        }
-        Scope { features: self.features, matched: self.matched.as_ref() }
+/// Has a rule pay for its regexps, for its work, and for what it gives.
+fn within(
+    budget: &mut Option<Budget>,
+    rule: &CompiledRule,
+    work: impl FnOnce(&Meter) -> Answer,
+) -> Answer {
+    let mut own = None;
+    let budget = budget.as_mut().unwrap_or_else(|| own.insert(Budget::new(1)));
+    budget.spend(Resource::Regexps, |meter| rule.pay_for_regexps(meter))?;
+    let outputs = budget.spend(Resource::Steps, work)??;
+    if let Some(outputs) = &outputs {
+        budget.spend(Resource::Outputs, |meter| meter.pay(rule.output_bytes(outputs)))?;
     }
-
-    fn fold_pending(&mut self) {
-        if !self.pending.is_empty() {
-            let sets = self.matched.iter().chain(&self.pending);
-            self.matched = Some(sets.flat_map(AttributeSet::iter).collect());
-            self.pending.clear();
-        }
-    }
+    Ok(outputs)
 }

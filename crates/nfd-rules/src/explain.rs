@@ -7,6 +7,7 @@ use std::fmt;
 use nfd_features::{AttributeSet, Feature, InstanceSet};
 use serde::{Serialize, Serializer};
 
+use crate::budget::Meter;
 use crate::evaluation::Scope;
 use crate::expression::{Subject, Test};
 use crate::spelling::similar;
@@ -139,9 +140,11 @@ impl Explanation {
 
 fn report_term(term: &CompiledTerm, spec: &Term, scope: Scope<'_>) -> TermReport {
     let feature = scope.get(&term.feature);
+    let passes =
+        |one: Candidate<'_>, key: &str, test: &Test| one.passes(key, test, &Meter::apart());
     let closest = candidates(feature).filter(|_| term.expressions.is_some()).min_by_key(|one| {
-        let passed = term.tests().filter(|(key, test)| matches!(one.passes(key, test), Ok(true)));
-        (term.accepts(*one).is_ok(), Reverse(passed.count()))
+        let passed = term.tests().filter(|(key, test)| matches!(passes(*one, key, test), Ok(true)));
+        (term.accepts(*one, &Meter::apart()).is_ok(), Reverse(passed.count()))
     });
     let wanted = spec.match_expressions.iter().flat_map(|expressions| expressions.values());
     let expressions = term.tests().zip(wanted).map(|((key, test), wanted)| ExpressionReport {
@@ -155,13 +158,13 @@ fn report_term(term: &CompiledTerm, spec: &Term, scope: Scope<'_>) -> TermReport
             Some([Some(Subject::Flag), _]) => Actual::Flag,
             _ => Actual::Missing,
         },
-        verdict: closest.map_or(Verdict::Misses, |one| one.passes(key, test).into()),
+        verdict: closest.map_or(Verdict::Misses, |one| passes(one, key, test).into()),
     });
     TermReport {
         feature: term.feature.clone(),
         exists: feature.exists(),
         similar: (!feature.exists()).then(|| similar(&term.feature, scope.names())).flatten(),
-        verdict: term.holds(feature).into(),
+        verdict: term.holds(feature, &Meter::apart()).into(),
         instance_count: feature.instances.map(InstanceSet::len),
         instance: match closest {
             Some(Candidate::Instance(attributes)) => Some(attributes.iter().collect()),
@@ -176,7 +179,7 @@ fn report_term(term: &CompiledTerm, spec: &Term, scope: Scope<'_>) -> TermReport
 fn report_name(test: &Test, wanted: &Expression, feature: Feature<'_>) -> NameReport {
     let (mut found, mut failure) = (BTreeSet::new(), None);
     for name in names(feature) {
-        match test.run(Subject::Value(name)) {
+        match test.run(Subject::Value(name), &Meter::apart()) {
             Ok(passed) => found.extend(passed.then_some(name)),
             Err(cause) => failure = failure.or(Some(cause)),
         }

@@ -2,9 +2,16 @@
 
 use std::ops::{Bound, RangeBounds};
 
-use nfd_template::{Regexp, RegexpBudget, Version};
+use nfd_template::{LazyRegexp, Version};
 
+use crate::budget::{BYTES_PER_STEP, Meter};
 use crate::{Expression, ExpressionError, Op, ValueType};
+
+/// What it takes to say why an expression fails.
+const STEPS_PER_FAULT: usize = 64;
+/// How much of a value an error shows.
+const SHOWN_BYTES: usize = 256;
+const REGEXPS_CHECKED_PER_STEP: usize = 8;
 
 type Range<T> = (Bound<T>, Bound<T>);
 
@@ -34,8 +41,12 @@ pub(crate) enum Test {
 
 #[derive(Debug)]
 pub(crate) enum ValueTest {
-    Listed { values: Vec<String>, wanted: bool },
-    Regexps(Vec<Regexp>),
+    /// The values are sorted.
+    Listed {
+        values: Vec<String>,
+        wanted: bool,
+    },
+    Regexps(Vec<LazyRegexp>),
     Integers(Range<i64>),
     Versions(Range<[u64; 3]>),
     KernelReleases(Range<[u64; 3]>),
@@ -44,8 +55,9 @@ pub(crate) enum ValueTest {
 impl Expression {
     /// The fault that would fail a rule once evaluation reaches this expression, if it has one.
     pub fn check(&self) -> Result<(), ExpressionError> {
-        match Test::new(self, &mut RegexpBudget::default()) {
+        match Test::new(self) {
             Test::Broken(fault) | Test::OfValue(Err(fault)) => Err(fault),
+            Test::OfValue(Ok(ValueTest::Regexps(regexps))) => regexps.iter().try_for_each(sound),
             _ => Ok(()),
         }
     }
@@ -53,7 +65,7 @@ impl Expression {
     /// Whether an attribute with this value, or a missing one, passes. This compiles the expression
     /// on each call; a [`CompiledRule`](crate::CompiledRule) does so once.
     pub fn test(&self, value: Option<&str>) -> Result<bool, ExpressionError> {
-        Test::new(self, &mut RegexpBudget::default()).run(value.into())
+        Test::new(self).run(value.into(), &Meter::apart())
     }
 
     fn operands<const N: usize>(&self) -> Result<&[String; N], ExpressionError> {
@@ -75,14 +87,14 @@ impl Expression {
 }
 
 impl Test {
-    pub(crate) fn new(expression: &Expression, budget: &mut RegexpBudget) -> Self {
+    pub(crate) fn new(expression: &Expression) -> Self {
         let bare = |test| expression.operands::<0>().map_or_else(Self::Broken, |_| test);
         match &expression.op {
             Op::Unknown(name) => Self::Broken(ExpressionError::UnknownOp(name.clone())),
             Op::Any => bare(Self::Always),
             Op::Exists => bare(Self::Present(true)),
             Op::DoesNotExist => bare(Self::Present(false)),
-            _ => Self::OfValue(ValueTest::new(expression, budget)),
+            _ => Self::OfValue(ValueTest::new(expression)),
         }
     }
 
@@ -96,33 +108,41 @@ impl Test {
         }
     }
 
-    pub(crate) fn run(&self, subject: Subject<'_>) -> Result<bool, ExpressionError> {
-        match (self, subject) {
+    /// False if the meter runs out.
+    pub(crate) fn run(&self, subject: Subject<'_>, meter: &Meter) -> Result<bool, ExpressionError> {
+        let result = match (self, subject) {
+            _ if !meter.pay(1) => Ok(false),
             (Self::Always, _) => Ok(true),
             (Self::Present(wanted), _) => Ok(*wanted != matches!(subject, Subject::Missing)),
             (Self::Broken(fault), _) | (Self::OfValue(Err(fault)), Subject::Value(_)) => {
                 Err(fault.clone())
             }
-            (Self::OfValue(Ok(test)), Subject::Value(value)) => test.run(value),
+            (Self::OfValue(Ok(test)), Subject::Value(value)) => test.run(value, meter),
             (Self::OfValue(_), Subject::Missing | Subject::Flag) => Ok(false),
-        }
+        };
+        result.inspect_err(|_| _ = meter.pay(STEPS_PER_FAULT))
     }
 
     pub(crate) fn demands_absence(&self) -> bool {
         matches!(self, Self::Present(false))
     }
 
-    pub(crate) fn has_regexp(&self) -> bool {
-        matches!(self, Self::OfValue(Ok(ValueTest::Regexps(_))))
+    pub(crate) fn regexps(&self) -> &[LazyRegexp] {
+        match self {
+            Self::OfValue(Ok(ValueTest::Regexps(regexps))) => regexps,
+            _ => &[],
+        }
     }
 }
 
 impl ValueTest {
-    fn new(expression: &Expression, budget: &mut RegexpBudget) -> Result<Self, ExpressionError> {
+    fn new(expression: &Expression) -> Result<Self, ExpressionError> {
         let op = &expression.op;
         Ok(match op {
             Op::In | Op::NotIn => {
-                Self::Listed { values: expression.some_operands()?.to_vec(), wanted: *op == Op::In }
+                let mut values = expression.some_operands()?.to_vec();
+                values.sort();
+                Self::Listed { values, wanted: *op == Op::In }
             }
             Op::IsTrue | Op::IsFalse => {
                 expression.operands::<0>()?;
@@ -130,9 +150,7 @@ impl ValueTest {
             }
             Op::InRegexp => {
                 let patterns = expression.some_operands()?.iter();
-                Self::Regexps(
-                    patterns.map(|pattern| regexp(pattern, budget)).collect::<Result<_, _>>()?,
-                )
+                Self::Regexps(patterns.map(|pattern| LazyRegexp::new(pattern)).collect())
             }
             _ => match &expression.value_type {
                 ValueType::Integer => match range(expression, integer)? {
@@ -148,10 +166,19 @@ impl ValueTest {
         })
     }
 
-    fn run(&self, value: &str) -> Result<bool, ExpressionError> {
+    fn run(&self, value: &str, meter: &Meter) -> Result<bool, ExpressionError> {
         Ok(match self {
-            Self::Listed { values, wanted } => values.iter().any(|one| one == value) == *wanted,
-            Self::Regexps(regexps) => regexps.iter().any(|regexp| regexp.is_match(value)),
+            _ if !meter.pay(value.len() / BYTES_PER_STEP) => false,
+            Self::Listed { values, wanted } => {
+                values.binary_search_by(|one| one.as_str().cmp(value)).is_ok() == *wanted
+            }
+            Self::Regexps(regexps) if !meter.pay(regexps.len() / REGEXPS_CHECKED_PER_STEP) => false,
+            Self::Regexps(regexps) => {
+                regexps.iter().try_for_each(sound)?;
+                regexps
+                    .iter()
+                    .any(|regexp| meter.pay(regexp.steps(value)) && regexp.is_match(value))
+            }
             Self::Integers(range) => range.contains(&integer(value)?),
             Self::Versions(range) => range.contains(&version(value)?),
             Self::KernelReleases(range) => range.contains(&kernel_release(value)?),
@@ -178,18 +205,22 @@ fn range<T>(
     })
 }
 
-fn regexp(pattern: &str, budget: &mut RegexpBudget) -> Result<Regexp, ExpressionError> {
-    budget
-        .regexp(pattern)
-        .map_err(|cause| ExpressionError::Regexp { pattern: pattern.into(), cause })
+fn sound(regexp: &LazyRegexp) -> Result<(), ExpressionError> {
+    regexp.fault().map_or(Ok(()), |cause| {
+        Err(ExpressionError::Regexp { pattern: regexp.pattern().into(), cause: cause.clone() })
+    })
+}
+
+fn shown(text: &str) -> String {
+    text[..text.floor_char_boundary(SHOWN_BYTES)].into()
 }
 
 fn integer(text: &str) -> Result<i64, ExpressionError> {
-    text.parse().map_err(|_| ExpressionError::NotANumber(text.into()))
+    text.parse().map_err(|_| ExpressionError::NotANumber(shown(text)))
 }
 
 fn version(text: &str) -> Result<[u64; 3], ExpressionError> {
-    let version = Version::parse(text).map_err(|_| ExpressionError::NotAVersion(text.into()))?;
+    let version = Version::parse(text).map_err(|_| ExpressionError::NotAVersion(shown(text)))?;
     Ok(version.release())
 }
 

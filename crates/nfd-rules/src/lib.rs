@@ -22,10 +22,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod budget;
 mod error;
 mod evaluation;
 mod explain;
 mod expression;
+mod matched;
 mod memo;
 mod rule;
 mod spec;
@@ -35,6 +37,7 @@ mod term;
 #[cfg(test)]
 mod tests;
 
+pub use budget::Resource;
 pub use error::{ExpressionError, RuleError, TemplateField};
 pub use evaluation::{Evaluation, RULE_MATCHED};
 pub use explain::{Actual, Explanation, ExpressionReport, NameReport, TermReport, Verdict};

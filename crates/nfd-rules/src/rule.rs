@@ -1,17 +1,25 @@
 //! One rule, compiled.
 
-use nfd_features::AttributeSet;
-use nfd_template::{Data, RegexpBudget, Template};
+use std::collections::{BTreeMap, BTreeSet};
 
+use nfd_features::AttributeSet;
+use nfd_template::{Data, Template};
+
+use crate::budget::{Meter, output_bytes};
 use crate::evaluation::Scope;
 use crate::memo::Memo;
 use crate::term::CompiledTerm;
-use crate::{Rule, RuleError, TemplateField, Term};
+use crate::{RULE_MATCHED, Rule, RuleError, TemplateField, Term};
 
 /// Larger template results are computed again rather than kept.
 const MEMO_BYTES: usize = 4096;
 /// What the templates of one rule may print for one node, over all branches.
 pub(crate) const PRINTED_BYTES: usize = 4 << 20;
+/// What two sets take before they hold anything, and for each attribute.
+const SETS_BYTES: usize = 256;
+const OFFSETS_BYTES: usize = 8;
+/// A printed line is priced by the memory that it takes to sort it in.
+const STEPS_PER_LINE: usize = 16;
 /// How much of a bad template line an error shows.
 const SHOWN_CHARS: usize = 100;
 
@@ -28,15 +36,18 @@ pub struct Outputs {
     pub vars: AttributeSet,
 }
 
-#[derive(Default)]
-struct Printed {
-    texts: Vec<(TemplateField, String)>,
-    bytes: usize,
+pub(crate) type Answer = Result<Option<Outputs>, RuleError>;
+
+/// What a rule reads of `rule.matched`.
+#[derive(Debug)]
+pub(crate) enum Backreference {
+    None,
+    Keys(Vec<String>),
+    Whole,
 }
 
-type Answer = Result<Option<Outputs>, RuleError>;
-
-/// A rule with its regexps, numbers, versions and templates parsed.
+/// A rule with its numbers and versions parsed. Regexps and templates are compiled when it runs, out
+/// of its budgets, so a rule that may not run takes no memory for them.
 ///
 /// It remembers the result of costly scans and templates per distinct feature set, so keep it for
 /// as long as the rule stays the same.
@@ -45,46 +56,38 @@ pub struct CompiledRule {
     spec: Rule,
     pub(crate) any: Vec<Vec<CompiledTerm>>,
     pub(crate) all: Vec<CompiledTerm>,
-    templates: Vec<(TemplateField, Result<Template, nfd_template::Error>)>,
+    pub(crate) backreference: Backreference,
     fixed: Outputs,
+    /// What its annotations, extended resources and taints count for.
+    other_output_bytes: usize,
     rendered: Memo<Answer>,
 }
 
 impl CompiledRule {
     /// Compiles a rule. A fault in it is no error yet: it fails the rule when evaluation reaches it.
     pub fn new(spec: Rule) -> Self {
-        Self::within(spec, &mut RegexpBudget::default())
-    }
-
-    /// Compiles the rules of one object or file. Their regexps share one size limit, and those that
-    /// come after it is reached are faults.
-    pub fn all(specs: impl IntoIterator<Item = Rule>) -> Vec<Self> {
-        let mut budget = RegexpBudget::default();
-        specs.into_iter().map(|spec| Self::within(spec, &mut budget)).collect()
-    }
-
-    fn within(spec: Rule, budget: &mut RegexpBudget) -> Self {
-        let mut compile =
-            |terms: &[Term]| terms.iter().map(|term| CompiledTerm::new(term, budget)).collect();
-        let sources = [
-            (TemplateField::Labels, &spec.labels_template),
-            (TemplateField::Vars, &spec.vars_template),
-        ];
+        let compile = |terms: &[Term]| terms.iter().map(CompiledTerm::new).collect();
+        let pairs = spec.annotations.iter().chain(&spec.extended_resources);
+        let pairs = pairs.chain(spec.taints.iter().map(|taint| (&taint.key, &taint.value)));
+        let set = |map: &BTreeMap<String, String>| {
+            if map.is_empty() { AttributeSet::default() } else { map.iter().collect() }
+        };
         Self {
             any: spec.match_any.iter().map(|branch| compile(&branch.match_features)).collect(),
             all: compile(&spec.match_features),
-            templates: sources
-                .into_iter()
-                .filter(|(_, source)| !source.is_empty())
-                .map(|(field, source)| (field, budget.template(source)))
-                .collect(),
-            fixed: Outputs {
-                labels: spec.labels.iter().collect(),
-                vars: spec.vars.iter().collect(),
-            },
+            backreference: Backreference::of(&spec),
+            fixed: Outputs { labels: set(&spec.labels), vars: set(&spec.vars) },
+            other_output_bytes: pairs
+                .map(|(name, value)| output_bytes(1, name.len() + value.len()))
+                .sum(),
             rendered: Memo::new(),
             spec,
         }
+    }
+
+    /// Compiles the rules of one object or file.
+    pub fn all(specs: impl IntoIterator<Item = Rule>) -> Vec<Self> {
+        specs.into_iter().map(Self::new).collect()
     }
 
     /// The rule as it was written.
@@ -94,93 +97,181 @@ impl CompiledRule {
 
     /// The features that its terms look at, in lower case, perhaps repeated.
     pub fn reads(&self) -> impl Iterator<Item = &str> {
-        self.any.iter().flatten().chain(&self.all).map(|term| term.feature.as_str())
+        self.terms().map(|term| term.feature.as_str())
     }
 
-    pub(crate) fn run(&self, scope: Scope<'_>) -> Answer {
+    fn terms(&self) -> impl Iterator<Item = &CompiledTerm> {
+        self.any.iter().flatten().chain(&self.all)
+    }
+
+    /// All are paid for, reached or not, so that the same ones stay compiled from node to node.
+    pub(crate) fn pay_for_regexps(&self, meter: &Meter) {
+        for regexp in self.terms().flat_map(CompiledTerm::regexps) {
+            // A size is known only once it has been built.
+            if meter.left() == 0 {
+                return meter.run_out();
+            }
+            meter.owe(regexp.bytes());
+        }
+    }
+
+    pub(crate) fn output_bytes(&self, outputs: &Outputs) -> usize {
+        let sets = [&outputs.labels, &outputs.vars];
+        self.other_output_bytes
+            + sets.iter().map(|set| output_bytes(set.len(), set.text_len())).sum::<usize>()
+    }
+
+    pub(crate) fn run(&self, scope: Scope<'_>, meter: &Meter) -> Answer {
         if let Some(path) = &self.spec.unknown_field {
             return Err(RuleError::UnknownField(path.clone()));
         }
-        if self.templates.is_empty() {
-            return Ok(self.matches(scope)?.then(|| self.fixed.clone()));
+        if !meter.pay(1) {
+            return Ok(None);
         }
-        let small = |answer: &Answer| match answer {
-            Ok(Some(outputs)) => outputs.labels.text_len() + outputs.vars.text_len() <= MEMO_BYTES,
-            _ => true,
+        if self.spec.labels_template.is_empty() && self.spec.vars_template.is_empty() {
+            return Ok(self.matches(scope, meter)?.then(|| self.fixed.clone()));
+        }
+        let size = |answer: &Answer| match answer {
+            Ok(Some(Outputs { labels, vars })) => {
+                let (count, text) =
+                    (labels.len() + vars.len(), labels.text_len() + vars.text_len());
+                (text <= MEMO_BYTES).then_some(SETS_BYTES + count * OFFSETS_BYTES + text)
+            }
+            Ok(None) => Some(0),
+            Err(error) => error.size(),
         };
-        self.rendered.answer(self.reads().map(|name| scope.get(name)), || self.render(scope), small)
+        let inputs = self.reads().map(|name| scope.get(name));
+        self.rendered.answer(inputs, meter, || self.render(scope, meter), size)
     }
 
-    fn matches(&self, scope: Scope<'_>) -> Result<bool, RuleError> {
+    fn matches(&self, scope: Scope<'_>, meter: &Meter) -> Result<bool, RuleError> {
         for branch in &self.any {
-            if all_hold(branch, scope)? {
-                return all_hold(&self.all, scope);
+            if all_hold(branch, scope, meter)? {
+                return all_hold(&self.all, scope, meter);
             }
         }
-        Ok(self.any.is_empty() && all_hold(&self.all, scope)?)
+        Ok(self.any.is_empty() && all_hold(&self.all, scope, meter)?)
     }
 
     /// Unlike `matches`, this visits every branch, since each one that holds runs the templates.
-    fn render(&self, scope: Scope<'_>) -> Answer {
-        let mut printed = Printed::default();
+    fn render(&self, scope: Scope<'_>, meter: &Meter) -> Answer {
+        let elements = |terms: &[CompiledTerm]| {
+            let mut data = Data::default();
+            for term in terms {
+                term.add_elements(scope.get(&term.feature), &mut data, meter);
+            }
+            data
+        };
+        let mut printer = Printer::new(&self.spec, meter);
         let mut found = self.any.is_empty();
         for branch in &self.any {
-            if all_hold(branch, scope)? {
+            if all_hold(branch, scope, meter)? {
                 found = true;
-                self.print(branch, scope, &mut printed)?;
+                printer.print(&elements(branch))?;
             }
         }
-        if !found || !all_hold(&self.all, scope)? {
+        if !found || !all_hold(&self.all, scope, meter)? {
             return Ok(None);
         }
         if !self.all.is_empty() {
-            self.print(&self.all, scope, &mut printed)?;
+            printer.print(&elements(&self.all))?;
         }
-        let collect = |wanted, fixed: &AttributeSet| {
-            let texts = printed.texts.iter().filter(|(field, _)| *field == wanted);
-            let pairs =
-                texts.flat_map(|(_, text)| lines(text)).filter_map(|line| line.split_once('='));
-            pairs.chain(fixed.iter()).collect()
-        };
-        Ok(Some(Outputs {
-            labels: collect(TemplateField::Labels, &self.fixed.labels),
-            vars: collect(TemplateField::Vars, &self.fixed.vars),
-        }))
+        Ok(printer.outputs(&self.fixed))
     }
 
-    fn print(
-        &self,
-        terms: &[CompiledTerm],
-        scope: Scope<'_>,
-        printed: &mut Printed,
-    ) -> Result<(), RuleError> {
-        let mut data = Data::default();
-        for term in terms {
-            term.add_elements(scope.get(&term.feature), &mut data);
+    pub(crate) fn rehearse(&self, sample: impl Fn(&[Term]) -> Data, meter: &Meter) -> Answer {
+        let mut printer = Printer::new(&self.spec, meter);
+        let branch = self.spec.match_any.first().map(|branch| &branch.match_features);
+        let all = Some(&self.spec.match_features).filter(|terms| !terms.is_empty());
+        branch.into_iter().chain(all).try_for_each(|terms| printer.print(&sample(terms)))?;
+        Ok(printer.outputs(&self.fixed))
+    }
+}
+
+impl Backreference {
+    fn of(rule: &Rule) -> Self {
+        let terms =
+            Vec::from_iter(rule.terms().filter(|term| term.feature.to_lowercase() == RULE_MATCHED));
+        if terms.is_empty() {
+            return Self::None;
         }
-        for &(field, ref template) in &self.templates {
-            let text = (template.as_ref().map_err(Clone::clone))
-                .and_then(|template| template.render(&data))
-                .map_err(|cause| RuleError::Template { field, cause })?;
+        if terms.iter().any(|term| term.match_name.is_some()) {
+            return Self::Whole;
+        }
+        let tests = terms.iter().flat_map(|term| term.match_expressions.iter().flatten());
+        Self::Keys(BTreeSet::from_iter(tests.map(|(key, _)| key)).into_iter().cloned().collect())
+    }
+}
+
+/// A rule's templates while it runs on one node, and what they have printed.
+struct Printer<'a> {
+    meter: &'a Meter,
+    templates: [(TemplateField, &'a str, Option<Template>); 2],
+    texts: Vec<(TemplateField, String)>,
+    bytes: usize,
+}
+
+impl<'a> Printer<'a> {
+    fn new(rule: &'a Rule, meter: &'a Meter) -> Self {
+        let templates = [
+            (TemplateField::Labels, rule.labels_template.as_str(), None),
+            (TemplateField::Vars, rule.vars_template.as_str(), None),
+        ];
+        Self { meter, templates, texts: Vec::new(), bytes: 0 }
+    }
+
+    fn print(&mut self, data: &Data) -> Result<(), RuleError> {
+        let meter = self.meter;
+        for (field, source, parsed) in self.templates.iter_mut().filter(|one| !one.1.is_empty()) {
+            let field = *field;
+            let failed = |cause| RuleError::Template { field, cause };
+            // Parsing takes about a step a byte.
+            if !meter.pay(if parsed.is_some() { 1 } else { source.len() }) {
+                break;
+            }
+            let template = match parsed {
+                Some(template) => template,
+                None => parsed.insert(Template::parse_only(source).map_err(failed)?),
+            };
+            let (text, steps) = template.render_within(data, meter.left());
+            meter.owe(steps);
+            let text = text.map_err(failed)?;
             if let Some(line) = lines(&text).find(|line| !line.contains('=')) {
                 return Err(RuleError::Line {
                     field,
                     line: line.chars().take(SHOWN_CHARS).collect(),
                 });
             }
-            printed.bytes += text.len();
-            if printed.bytes > PRINTED_BYTES {
+            self.bytes += text.len();
+            if self.bytes > PRINTED_BYTES {
                 return Err(RuleError::TooMuchOutput);
             }
-            printed.texts.push((field, text));
+            meter.pay(STEPS_PER_LINE * lines(&text).count());
+            self.texts.push((field, text));
         }
         Ok(())
     }
+
+    fn outputs(&self, fixed: &Outputs) -> Option<Outputs> {
+        let collect = |wanted, fixed: &AttributeSet| {
+            let mut texts = self.texts.iter().filter(|(field, _)| *field == wanted).peekable();
+            if texts.peek().is_none() {
+                return fixed.clone();
+            }
+            let pairs =
+                texts.flat_map(|(_, text)| lines(text)).filter_map(|line| line.split_once('='));
+            pairs.chain(fixed.iter()).collect()
+        };
+        (!self.meter.has_run_out()).then(|| Outputs {
+            labels: collect(TemplateField::Labels, &fixed.labels),
+            vars: collect(TemplateField::Vars, &fixed.vars),
+        })
+    }
 }
 
-fn all_hold(terms: &[CompiledTerm], scope: Scope<'_>) -> Result<bool, RuleError> {
+fn all_hold(terms: &[CompiledTerm], scope: Scope<'_>, meter: &Meter) -> Result<bool, RuleError> {
     for term in terms {
-        if !term.holds(scope.get(&term.feature))? {
+        if !term.holds(scope.get(&term.feature), meter)? {
             return Ok(false);
         }
     }

@@ -1,11 +1,16 @@
 //! One term, compiled: whether it holds, and which elements made it hold.
 
 use nfd_features::{Attributes, Feature, InstanceSet};
-use nfd_template::{Data, RegexpBudget};
+use nfd_template::{Data, LazyRegexp};
 
+use crate::budget::Meter;
 use crate::expression::{Subject, Test};
 use crate::memo::Memo;
 use crate::{ExpressionError, RuleError, Term};
+
+/// Handing an attribute to a template is priced by the memory that it takes.
+const STEPS_PER_ATTRIBUTE: usize = 12;
+const ATTRIBUTE_BYTES_PER_STEP: usize = 8;
 
 /// Something that must pass all of a term's expressions by itself.
 #[derive(Clone, Copy)]
@@ -54,10 +59,15 @@ impl<'a> Candidate<'a> {
     }
 
     /// Absence must hold under both kinds; anything else under either.
-    pub(crate) fn passes(self, key: &str, test: &Test) -> Result<bool, ExpressionError> {
+    pub(crate) fn passes(
+        self,
+        key: &str,
+        test: &Test,
+        meter: &Meter,
+    ) -> Result<bool, ExpressionError> {
         let (mut any, mut all) = (false, true);
         for subject in self.subjects(key).into_iter().flatten() {
-            let passed = test.run(subject)?;
+            let passed = test.run(subject, meter)?;
             any |= passed;
             all &= passed;
         }
@@ -77,32 +87,35 @@ pub(crate) struct CompiledTerm {
 }
 
 impl CompiledTerm {
-    pub(crate) fn new(term: &Term, budget: &mut RegexpBudget) -> Self {
+    pub(crate) fn new(term: &Term) -> Self {
         let feature = term.feature.to_lowercase();
         let (domain, name) = term.feature.split_once('.').unwrap_or((&feature, ""));
         Self {
             template_path: (domain.to_owned(), name.to_owned()),
             expressions: term.match_expressions.as_ref().map(|expressions| {
                 let compile = |(key, one): (&String, _)| {
-                    (key.clone(), Test::new(one, budget).of_element(&feature, key))
+                    (key.clone(), Test::new(one).of_element(&feature, key))
                 };
                 expressions.iter().map(compile).collect()
             }),
-            name: term.match_name.as_ref().map(|one| Test::new(one, budget)),
+            name: term.match_name.as_ref().map(Test::new),
             scans: Memo::new(),
             feature,
         }
     }
 
-    pub(crate) fn holds(&self, feature: Feature<'_>) -> Result<bool, RuleError> {
-        if !feature.exists() {
+    pub(crate) fn holds(&self, feature: Feature<'_>, meter: &Meter) -> Result<bool, RuleError> {
+        if !meter.pay(1) || !feature.exists() {
             return Ok(false);
         }
-        let has_regexp = self.tests().any(|(_, test)| test.has_regexp());
+        let has_regexp = self.regexps().next().is_some();
         if self.name.is_some() || feature.instances.is_some() || has_regexp {
-            self.scans.answer([feature], || self.scan(feature), |_| true)
+            let size = |answer: &Result<_, RuleError>| {
+                answer.as_ref().map_or_else(RuleError::size, |_| Some(0))
+            };
+            self.scans.answer([feature], meter, || self.scan(feature, meter), size)
         } else {
-            self.scan(feature)
+            self.scan(feature, meter)
         }
     }
 
@@ -110,12 +123,16 @@ impl CompiledTerm {
         self.expressions.iter().flatten()
     }
 
+    pub(crate) fn regexps(&self) -> impl Iterator<Item = &LazyRegexp> {
+        self.tests().map(|(_, test)| test).chain(&self.name).flat_map(Test::regexps)
+    }
+
     // Neither loop stops at a match, since a later failure must still fail the rule.
-    fn scan(&self, feature: Feature<'_>) -> Result<bool, RuleError> {
+    fn scan(&self, feature: Feature<'_>, meter: &Meter) -> Result<bool, RuleError> {
         if self.expressions.is_some() {
             let mut found = false;
-            for candidate in candidates(feature) {
-                found |= self.accepts(candidate)?;
+            for candidate in candidates(feature).take_while(|_| !meter.has_run_out()) {
+                found |= self.accepts(candidate, meter)?;
             }
             if !found {
                 return Ok(false);
@@ -123,15 +140,23 @@ impl CompiledTerm {
         }
         let Some(test) = &self.name else { return Ok(true) };
         names(feature)
-            .try_fold(false, |found, name| Ok(test.run(Subject::Value(name))? || found))
+            .take_while(|_| !meter.has_run_out())
+            .try_fold(false, |found, name| Ok(test.run(Subject::Value(name), meter)? || found))
             .map_err(|cause| RuleError::Name { feature: self.feature.clone(), cause })
     }
 
     /// A false expression outranks a failing one, so the order of the expressions does not matter.
-    pub(crate) fn accepts(&self, candidate: Candidate<'_>) -> Result<bool, RuleError> {
+    pub(crate) fn accepts(
+        &self,
+        candidate: Candidate<'_>,
+        meter: &Meter,
+    ) -> Result<bool, RuleError> {
+        if self.tests().next().is_none() {
+            return Ok(meter.pay(1));
+        }
         let mut failure = None;
         for (key, test) in self.tests() {
-            match candidate.passes(key, test) {
+            match candidate.passes(key, test, meter) {
                 Ok(true) => {}
                 Ok(false) => return Ok(false),
                 Err(cause) => failure = failure.or(Some((key, cause))),
@@ -143,12 +168,15 @@ impl CompiledTerm {
     }
 
     /// Hands the elements that satisfy a term which holds to its rule's templates.
-    pub(crate) fn add_elements(&self, feature: Feature<'_>, data: &mut Data) {
+    pub(crate) fn add_elements(&self, feature: Feature<'_>, data: &mut Data, meter: &Meter) {
+        if meter.has_run_out() {
+            return;
+        }
         let mut elements: Vec<Vec<(&str, &str)>> = Vec::new();
-        let passes = |test: &Test, subject| matches!(test.run(subject), Ok(true));
+        let passes = |test: &Test, subject| matches!(test.run(subject, meter), Ok(true));
         if self.expressions.is_some() {
             for candidate in
-                candidates(feature).filter(|one| matches!(self.accepts(*one), Ok(true)))
+                candidates(feature).filter(|one| matches!(self.accepts(*one, meter), Ok(true)))
             {
                 if let Candidate::Instance(attributes) = candidate {
                     elements.push(attributes.iter().collect());
@@ -175,7 +203,12 @@ impl CompiledTerm {
             let having = instances(feature).filter(|one| one.iter().any(|(name, _)| fits(name)));
             elements.extend(having.map(|one| one.iter().collect()));
         }
-        data.add(&self.template_path.0, &self.template_path.1, elements);
+        let steps = |(name, value): &(&str, &str)| {
+            STEPS_PER_ATTRIBUTE + (name.len() + value.len()) / ATTRIBUTE_BYTES_PER_STEP
+        };
+        if meter.pay(elements.len() + elements.iter().flatten().map(steps).sum::<usize>()) {
+            data.add(&self.template_path.0, &self.template_path.1, elements);
+        }
     }
 }
 

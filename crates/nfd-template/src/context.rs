@@ -30,20 +30,39 @@ pub(crate) type Regexps = BTreeMap<Vec<u8>, Compiled>;
 
 pub(crate) struct Context<'a> {
     pub arena: &'a Bump,
+    steps_given: usize,
     steps_left: Cell<usize>,
+    /// Work that was done and could not be paid for, in steps.
+    debt: Cell<usize>,
     bytes_left: Cell<usize>,
     precompiled: &'a Regexps,
     compiled: RefCell<Regexps>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(arena: &'a Bump, precompiled: &'a Regexps) -> Self {
-        let (steps_left, bytes_left) = (Cell::new(limits::STEPS), Cell::new(limits::MEMORY_BYTES));
-        Self { arena, steps_left, bytes_left, precompiled, compiled: RefCell::default() }
+    pub fn new(arena: &'a Bump, precompiled: &'a Regexps, steps_given: usize) -> Self {
+        let (steps_left, bytes_left) = (Cell::new(steps_given), Cell::new(limits::MEMORY_BYTES));
+        let (debt, compiled) = Default::default();
+        Self { arena, steps_given, steps_left, debt, bytes_left, precompiled, compiled }
+    }
+
+    /// All the work so far in steps, with what it took to fill memory and `other_bytes`.
+    pub fn cost(&self, other_bytes: usize) -> usize {
+        let bytes = limits::MEMORY_BYTES - self.bytes_left.get() + other_bytes;
+        self.steps_given - self.steps_left.get() + self.debt.get() + bytes / BYTES_PER_STEP
+    }
+
+    pub fn has_run_out(&self) -> bool {
+        self.debt.get() > 0
     }
 
     pub fn step(&self, steps: usize) -> Result<()> {
-        self.steps_left.set(self.steps_left.get().checked_sub(steps).ok_or(Limit::Steps)?);
+        let left = self.steps_left.get().checked_sub(steps);
+        self.steps_left.set(left.unwrap_or(0));
+        if left.is_none() {
+            self.debt.set(1);
+            return Err(Limit::Steps.into());
+        }
         Ok(())
     }
 
@@ -129,7 +148,7 @@ impl<'a> Context<'a> {
             return Ok(known);
         }
         let (compiled, bytes) = compile(pattern);
-        self.step(bytes / 2)?;
+        self.step(bytes / 2).inspect_err(|_| self.debt.set(1 + bytes / 2))?;
         self.allocate(bytes + regexp::SEARCH_CACHE_BYTES)?;
         self.compiled.borrow_mut().insert(pattern.into(), compiled.clone());
         Ok(compiled)

@@ -37,6 +37,6 @@ mod version;
 
 pub use data::Data;
 pub use error::Error;
-pub use regexp::{Regexp, RegexpBudget, RegexpError};
+pub use regexp::{LazyRegexp, Regexp, RegexpBudget, RegexpError};
 pub use template::Template;
 pub use version::{Version, VersionError};

@@ -9,7 +9,7 @@ use crate::{
     ast::{Node, Program},
     branches,
     context::Context,
-    eval, parse, text,
+    eval, limits, parse, text,
 };
 
 /// A Go template, parsed once and rendered any number of times, from any thread.
@@ -25,6 +25,11 @@ impl Template {
         Self::parse_within(source, &mut RegexpBudget::default())
     }
 
+    /// Like [`parse`](Self::parse), but compiles no regexp: each render does, out of its own steps.
+    pub fn parse_only(source: &str) -> Result<Self, Error> {
+        Self::parse_within(source, &mut RegexpBudget::spent())
+    }
+
     pub(crate) fn parse_within(source: &str, budget: &mut RegexpBudget) -> Result<Self, Error> {
         let program = parse::program(source, budget).map_err(|fault| fault.into_error(source))?;
         Ok(Self { source: source.into(), program })
@@ -32,11 +37,21 @@ impl Template {
 
     /// Renders the template with `missingkey=error`. Bytes that are not UTF-8 become U+FFFD.
     pub fn render(&self, data: &Data) -> Result<String, Error> {
+        self.render_within(data, limits::STEPS).0
+    }
+
+    /// Like [`render`](Self::render), but gives up after this many steps, if that is below its own
+    /// limit. Also says what it cost in steps, which is more than were given if it ran out.
+    pub fn render_within(&self, data: &Data, steps: usize) -> (Result<String, Error>, usize) {
         let arena = Bump::with_capacity(2 << 10);
-        let context = Context::new(&arena, &self.program.regexps);
+        let context = Context::new(&arena, &self.program.regexps, steps.min(limits::STEPS));
         match eval::render(&self.program, &context, data.to_value(&arena)) {
-            Ok(output) => Ok(text::lossy(&output).into_owned()),
-            Err(fault) => Err(fault.into_error(&self.source)),
+            Ok(output) => (Ok(text::lossy(&output).into_owned()), context.cost(output.len())),
+            Err(fault) => {
+                let error = fault.into_error(&self.source);
+                let has_filled_a_string = error.is_over_limit() && !context.has_run_out();
+                (Err(error), context.cost(if has_filled_a_string { limits::TEXT_BYTES } else { 0 }))
+            }
         }
     }
 

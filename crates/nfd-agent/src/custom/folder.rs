@@ -1,6 +1,6 @@
 //! The rule files in `custom.d`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -35,13 +35,12 @@ impl Folder {
     pub(super) fn reload(&mut self, host: &Host, unfinished: &BTreeSet<OsString>) -> bool {
         self.unlisted.clear();
         let paths = self.rule_files(host, Path::new(CUSTOM_DIR), true);
-        let mut before = std::mem::take(&mut self.files);
+        let mut before: BTreeMap<_, _> =
+            self.files.drain(..).map(|file| (file.path.clone(), file)).collect();
         let mut changed = false;
         for path in paths {
-            let mut file = match before.iter().position(|file| file.path == path) {
-                Some(index) => before.swap_remove(index),
-                None => RuleFile { path, ..RuleFile::default() },
-            };
+            let mut file =
+                before.remove(&path).unwrap_or_else(|| RuleFile { path, ..RuleFile::default() });
             if !unfinished.iter().any(|name| file.path.ends_with(name)) {
                 changed |= file.reload(host);
             }
@@ -50,8 +49,9 @@ impl Folder {
         changed || !before.is_empty()
     }
 
-    pub(super) fn rules(&self) -> impl Iterator<Item = &CompiledRule> {
-        self.files.iter().flat_map(|file| file.rules.iter().flatten())
+    /// The rules of each file.
+    pub(super) fn rules(&self) -> impl Iterator<Item = &[CompiledRule]> {
+        self.files.iter().filter_map(|file| file.rules.as_deref())
     }
 
     /// Whether every file has been read, now or before.

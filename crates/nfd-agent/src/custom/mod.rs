@@ -7,9 +7,9 @@ mod rule;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 
-use nfd_features::Features;
+use nfd_features::{AttributeSet, Features};
 use nfd_rules::{CompiledRule, Evaluation, Expression, Op, Rule};
-use nfd_sources::{Host, Labels};
+use nfd_sources::{Host, Labels, published_bytes};
 
 use self::folder::Folder;
 pub use self::rule::CustomRule;
@@ -17,6 +17,8 @@ use self::rule::{exists, term};
 use crate::problems::Problems;
 
 const MELLANOX: &str = "15b3";
+/// What the labels of all rules may take in the NodeFeature, so that it can be stored.
+const LABELS_BYTES: usize = 128 << 10;
 
 #[derive(Default)]
 pub(crate) struct Custom {
@@ -51,23 +53,49 @@ impl Custom {
 
     /// Runs all rules. One that fails gives nothing, and the others go on.
     pub(crate) fn labels(&mut self, features: &Features) -> Labels {
-        let mut evaluation = Evaluation::new(features);
-        let (mut labels, mut failures) = (Labels::new(), Vec::new());
-        for rule in self.configured.iter().chain(self.folder.rules()) {
-            self.inherited.retain(|name, _| !rule.spec().labels.contains_key(name));
-            match evaluation.run(rule) {
-                Ok(outputs) => {
-                    let given = outputs.iter().flat_map(|outputs| outputs.labels.iter());
-                    labels.extend(given.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        let files = Vec::from_iter([&self.configured[..]].into_iter().chain(self.folder.rules()));
+        let mut evaluation = Evaluation::of_objects(features, files.len());
+        let (mut given, mut failures) = (Vec::new(), Vec::new());
+        for rules in files {
+            evaluation.begin_object(rules.len());
+            for rule in rules {
+                let Rule { name, labels, .. } = rule.spec();
+                labels.keys().for_each(|label| _ = self.inherited.remove(label));
+                match evaluation.run(rule) {
+                    Ok(outputs) => given.extend(outputs.map(|outputs| (name, outputs.labels))),
+                    Err(error) => failures.push(format!("custom rule {name:?}: {error}")),
                 }
-                Err(error) => failures.push(format!("custom rule {:?}: {error}", rule.spec().name)),
             }
         }
+        for index in too_many(given.iter().map(|(_, labels)| labels)) {
+            let (name, labels) = &mut given[index];
+            *labels = AttributeSet::default();
+            failures.push(format!(
+                "custom rule {name:?}: left out, as one of the largest of rules whose labels take over {} KiB together",
+                LABELS_BYTES >> 10
+            ));
+        }
+        let pairs = given.iter().flat_map(|(_, labels)| labels.iter());
+        let mut labels = Labels::new();
+        labels.extend(pairs.map(|(name, value)| (name.to_owned(), value.to_owned())));
         self.rule_problems.replace(failures);
         self.inherited.retain(|name, _| !self.folder.is_known() && !labels.contains_key(name));
         labels.extend(self.inherited.clone());
         labels
     }
+}
+
+/// The positions of the largest sets, without which the others fit.
+fn too_many<'a>(sets: impl Iterator<Item = &'a AttributeSet>) -> Vec<usize> {
+    let sizes = sets.map(|set| set.iter().map(published_bytes).sum::<usize>());
+    let mut sizes = Vec::from_iter(sizes.zip(0..));
+    sizes.sort_unstable();
+    let mut total = 0;
+    let over = sizes.into_iter().filter(|(bytes, _)| {
+        total += bytes;
+        total > LABELS_BYTES
+    });
+    over.map(|(_, index)| index).collect()
 }
 
 fn rdma_rules() -> [Rule; 2] {

@@ -283,3 +283,15 @@ fn the_largest_feature_files_make_room_for_the_others() {
     assert_eq!((labels["gpu"].as_str(), labels.len()), ("1", 3 * 2700 + 1));
     assert_eq!(node.log().matches("left out, as one of the largest").count(), 7);
 }
+
+#[test]
+fn a_custom_rule_with_too_many_labels_is_left_out_alone() {
+    let mut node = Node::new(ONLY_CUSTOM);
+    let wordy = r#"- name: wordy
+  matchFeatures: [{feature: pci.device}]
+  labelsTemplate: "{{ range $i := 6000 }}example.com/job-{{ $i }}=1\n{{ end }}""#;
+    node.put(CUSTOM_DIR, "a", wordy);
+    node.put(CUSTOM_DIR, "b", "- {name: modest, labels: {modest: '1'}}");
+    assert_eq!(node.labels(), "modest=1");
+    assert!(node.log().contains(r#"custom rule "wordy": left out"#), "{}", node.log());
+}

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use nfd_api::{Event, GroupStatus, RuleStatus, RulesObject};
 use nfd_features::AttributeSet;
+use nfd_policy::Limits;
 
 use super::rules::{Reach, RuleObject};
 use super::setup::{Policy, Setup};
@@ -92,6 +93,14 @@ impl Fleet {
         self.select_namespaces();
     }
 
+    /// A fleet that has grown leaves each node a smaller share, which passes the loss guard too.
+    pub(super) fn follow_fleet_size(&mut self) {
+        let sharers = Limits::sharers(self.nodes.len());
+        if std::mem::replace(&mut self.policy.sharers, sharers) != sharers {
+            self.proposals_changed();
+        }
+    }
+
     /// Proposes the latest config, with the namespaces that it selects.
     pub(super) fn select_namespaces(&mut self) {
         let selector = self.config.restrictions.node_feature_namespace_selector.as_ref();
@@ -99,7 +108,8 @@ impl Fleet {
             let selected = self.namespaces.iter().filter(|(_, labels)| selector.selects(labels));
             Arc::new(selected.map(|(name, _)| name.clone()).collect())
         });
-        let policy = Policy { config: self.config.clone(), namespaces };
+        let policy =
+            Policy { config: self.config.clone(), namespaces, sharers: self.policy.sharers };
         if std::mem::replace(&mut self.policy, policy) != self.policy {
             self.proposals_changed();
             // The guard's own settings may have changed.

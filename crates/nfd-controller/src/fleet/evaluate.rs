@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use nfd_policy::{Decision, decide_on, merge_features};
 use nfd_rules::Effect;
 
-use super::groups::membership;
 use super::heard::{Heard, Silence, is_workers};
 use super::losses::{self, Answer};
 use super::node::{Doubt, Node, Outcome, Worker};
@@ -235,8 +234,8 @@ impl Fleet {
         }
         if !self.groups.0.is_empty() && !input.reports.is_empty() {
             let features = merge_features(input.config, input.reports.iter().copied());
-            for (key, set) in self.groups.sets() {
-                summary.note_group(key, membership(set, &features));
+            for (key, membership) in self.groups.memberships(&features) {
+                summary.note_group(key, membership);
             }
         }
         self.share_wanted(&mut decision.wanted);

@@ -32,6 +32,15 @@ impl Groups {
         self.0.iter().filter_map(|(key, group)| Some((key, group.rules.as_ref()?)))
     }
 
+    /// How a node fares in each group. All groups share one budget.
+    pub(super) fn memberships(
+        &self,
+        features: &Features,
+    ) -> impl Iterator<Item = (&Name, (bool, Option<String>))> {
+        let mut evaluation = Evaluation::of_objects(features, self.sets().count());
+        self.sets().map(move |(key, set)| (key, membership(set, &mut evaluation)))
+    }
+
     /// Takes an event in, and says whether any rule changed.
     pub(super) fn apply(&mut self, event: Event<RulesObject<GroupStatus>>) -> bool {
         match event {
@@ -66,8 +75,9 @@ impl Groups {
 }
 
 /// Whether any of a group's rules matches, and the first failure.
-pub(super) fn membership(group: &RuleSet, features: &Features) -> (bool, Option<String>) {
-    let mut evaluation = Evaluation::new(features);
+fn membership(group: &RuleSet, evaluation: &mut Evaluation<'_>) -> (bool, Option<String>) {
+    evaluation.begin_object(group.rules().len());
+    evaluation.forget_matches();
     let (mut is_member, mut failure) = (false, None);
     for rule in group.rules() {
         match evaluation.run(rule) {

@@ -210,7 +210,11 @@ impl Fleet {
 
     fn reports_differ(&self, node: &str, before: &Report, after: &Report) -> bool {
         let outcome = self.nodes.get(node).and_then(|node| node.outcome.as_ref());
-        let referenced = outcome.into_iter().flat_map(|outcome| &outcome.summary.referenced);
+        let referenced = outcome.map(|outcome| &outcome.summary.referenced);
+        if referenced == Some(&None) {
+            return before != after;
+        }
+        let referenced = referenced.into_iter().flatten().flatten();
         let mut read = self.reads.iter().map(String::as_str).chain(referenced.map(|name| &**name));
         before.labels != after.labels
             || read.any(|name| before.features.get(name) != after.features.get(name))

@@ -1,5 +1,7 @@
 //! Which of the things that a node would no longer have are losses.
 
+use std::collections::{BTreeMap, HashMap};
+
 use nfd_features::{AttributeSet, Features};
 use nfd_patcher::NodeState;
 use nfd_policy::names::with_prefix;
@@ -26,22 +28,29 @@ pub(super) fn between(before: Answer<'_>, after: Answer<'_>, going: &[Key]) -> V
         let rule = before.setup.objects.get(&one.object)?.rule(one.position, one.stand_in)?;
         Some((rule, &one.outputs, origin))
     }));
-    let gives = |index: usize, name: &str| {
-        let outputs = matches[index].1;
-        outputs.labels.get(name).or(outputs.vars.get(name)).is_some()
+    let mut givers: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (index, (_, outputs, _)) in matches.iter().enumerate() {
+        for (name, _) in outputs.labels.iter().chain(outputs.vars.iter()) {
+            givers.entry(name).or_default().push(index);
+        }
+    }
+    let is_given = |name: &str, retired: &[bool]| {
+        givers.get(name).into_iter().flatten().any(|at| retired.get(*at) == Some(&false))
     };
-    let retired = retired(matches.iter().map(|one| one.0), gives, after);
-    let is_retired = |origin: &Origin| {
-        let mut alike = matches.iter().zip(&retired).filter(|(one, _)| one.2 == origin).peekable();
-        alike.peek().is_some() && alike.all(|(_, is_retired)| *is_retired)
-    };
+    let retired = retired(matches.iter().map(|one| one.0), is_given, after);
+    let mut all_are_retired: HashMap<&Origin, bool> = HashMap::new();
+    for ((.., origin), is_retired) in matches.iter().zip(retired) {
+        *all_are_retired.entry(origin).or_insert(true) &= is_retired;
+    }
+    let is_retired = |origin: &Origin| all_are_retired.get(origin) == Some(&true);
+    let going: BTreeMap<_, _> = going.iter().map(|key| ((key.kind, &*key.name), key)).collect();
     let losses = before.decision.outputs().filter_map(|output| {
-        let key = going.iter().find(|key| (key.kind, &*key.name) == (output.kind, &output.name))?;
+        let key = (*going.get(&(output.kind, output.name.as_str()))?).clone();
         let object = match &output.origin {
             Origin::Rule { object, .. } => Some(object.clone()),
             _ => None,
         };
-        (!is_retired(&output.origin)).then(|| Loss { key: key.clone(), object })
+        (!is_retired(&output.origin)).then(|| Loss { key, object })
     });
     losses.collect()
 }
@@ -64,8 +73,12 @@ pub(super) fn as_found(
         .iter()
         .flat_map(|(object, revision)| revision.all_rules().map(move |rule| (object, rule.spec())));
     let rules: Vec<(&Name, &Rule)> = rules.collect();
-    let gives = |index: usize, name: &str| mention(rules[index].1, name).is_some();
-    let retired = retired(rules.iter().map(|one| one.1), gives, answer);
+    let is_given = |name: &str, retired: &[bool]| {
+        // A chain's giver is usually close by.
+        let mut earlier = rules.iter().zip(retired).rev();
+        earlier.any(|((_, rule), is_retired)| !is_retired && mention(rule, name).is_some())
+    };
+    let retired = retired(rules.iter().map(|one| one.1), is_given, answer);
 
     let reports = heard.objects.iter().filter_map(|object| object.report.as_ref().ok());
     let labels = reports.chain(heard.over_grpc.as_deref()).flat_map(|report| report.labels.iter());
@@ -114,9 +127,10 @@ pub(super) fn frozen(node: &NodeState, wanted: &Wanted, kept: &[Loss]) -> Wanted
 
 /// For each rule, whether it has good reason not to match any more: it looks for the absence of
 /// something that has appeared, or builds on rules that are gone or retired themselves.
+/// `is_given` says whether one of the rules so far, which are retired or not, gives a name.
 fn retired<'a>(
     rules: impl Iterator<Item = &'a Rule>,
-    gives: impl Fn(usize, &str) -> bool,
+    is_given: impl Fn(&str, &[bool]) -> bool,
     now: Answer<'_>,
 ) -> Vec<bool> {
     let policy = &now.setup.policy;
@@ -124,10 +138,7 @@ fn retired<'a>(
     let matched = &now.decision.matched;
     let mut retired: Vec<bool> = Vec::new();
     for rule in rules {
-        let is_orphaned = |name: &str| {
-            let mut earlier = retired.iter().enumerate();
-            matched.get(name).is_none() && earlier.all(|(at, retired)| *retired || !gives(at, name))
-        };
+        let is_orphaned = |name: &str| matched.get(name).is_none() && !is_given(name, &retired);
         let fails = |term: &Term| {
             let feature = term.feature.to_ascii_lowercase();
             term.match_expressions.iter().flatten().any(|(name, test)| {

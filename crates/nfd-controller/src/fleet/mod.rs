@@ -190,6 +190,7 @@ impl Fleet {
         if self.phase == Phase::Syncing {
             self.start(time);
         }
+        self.follow_fleet_size();
         self.expire(now);
         self.to_check.release_due(now);
         if self.next_verdict.take_if(|due| *due <= time).is_some() {
@@ -200,6 +201,7 @@ impl Fleet {
 
     fn start(&mut self, now: Time) {
         self.phase = Phase::Starting;
+        self.follow_fleet_size();
         self.set_in_force(self.policy.clone());
         self.restore_guards(now);
         self.rules_changed();

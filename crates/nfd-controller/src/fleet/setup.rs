@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use nfd_policy::{Config, Decision, Input, RuleSet, decide_on};
+use nfd_policy::{Config, Decision, Input, Limits, RuleSet, decide_on};
 
 use super::Name;
 use super::heard::Heard;
@@ -14,6 +14,8 @@ use crate::revision::Revision;
 pub(super) struct Policy {
     pub(super) config: Arc<Config>,
     pub(super) namespaces: Option<Arc<BTreeSet<String>>>,
+    /// How many nodes share `limits.bytesPerFleet`.
+    pub(super) sharers: usize,
 }
 
 #[derive(Clone)]
@@ -26,7 +28,7 @@ pub(super) struct Setup {
 
 impl Setup {
     pub(super) fn new(config: Arc<Config>) -> Self {
-        let policy = Policy { config, namespaces: None };
+        let policy = Policy { config, namespaces: None, sharers: Limits::sharers(0) };
         Self { policy, objects: BTreeMap::new(), lacks_rules: false }
     }
 
@@ -35,6 +37,7 @@ impl Setup {
         input.reports = heard.reports(&self.policy);
         input.rule_sets.extend(self.objects.values().map(|revision| -> &RuleSet { &revision.set }));
         input.stand_ins.extend(self.objects.values().flat_map(|revision| &revision.stand_ins));
+        input.sharers = self.policy.sharers;
         input.is_unheard = heard.awaits_worker();
         input
     }

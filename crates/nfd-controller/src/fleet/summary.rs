@@ -10,6 +10,8 @@ use crate::events::{Cause, shortened};
 
 /// A runaway rule has thousands of rejected outputs; this many of one cause and object are named.
 const MOST_PROBLEMS: usize = 5;
+/// A template can name other features on every node; no more than this many are remembered.
+const MOST_REFERENCED: usize = 32;
 
 #[derive(Default, PartialEq, Eq, Hash)]
 pub(super) struct Summary {
@@ -21,7 +23,8 @@ pub(super) struct Summary {
     /// How the rules that have stand-ins fared, by object and position, unless they just missed.
     pub(super) edited_rules: Vec<(Name, usize, Showing)>,
     pub(super) problems: Vec<Problem>,
-    pub(super) referenced: Vec<FeatureName>,
+    /// The features that `@` values look at. `None` stands for any.
+    pub(super) referenced: Option<Vec<FeatureName>>,
     pub(super) has_worker: bool,
     /// Rules that read `rule.matched` were left out.
     pub(super) awaits_worker: bool,
@@ -56,7 +59,8 @@ pub(super) enum Concerns {
 
 impl Summary {
     pub(super) fn new(decision: &Decision, setup: &Setup) -> Self {
-        let mut summary = Self { referenced: decision.referenced.clone(), ..Self::default() };
+        let referenced = Some(&decision.referenced).filter(|all| all.len() <= MOST_REFERENCED);
+        let mut summary = Self { referenced: referenced.cloned(), ..Self::default() };
         summary.matched.extend(decision.matched_rules.iter().filter_map(object_of).cloned());
         summary.matched.dedup();
         let evictions = decision.guarded_taints(|_| None);
@@ -73,7 +77,7 @@ impl Summary {
         });
         let edited = matched.chain(failed).filter(|(object, position, _)| {
             let revision = setup.objects.get(*object);
-            revision.is_some_and(|one| one.stand_ins.iter().any(|old| old.position == *position))
+            revision.is_some_and(|one| !one.stand_ins_at(*position).is_empty())
         });
         summary
             .edited_rules
@@ -157,14 +161,16 @@ impl Summary {
     }
 
     fn note(&mut self, concerns: Concerns, cause: Cause, words: impl FnOnce() -> (String, String)) {
-        let alike =
-            self.problems.iter().filter(|one| (&one.concerns, one.cause) == (&concerns, cause));
-        if alike.count() < MOST_PROBLEMS {
+        // Sorted by whom they concern and why, and then in the order in which they came.
+        let place = |one: &Problem| (&one.concerns, one.cause).cmp(&(&concerns, cause));
+        let start = self.problems.partition_point(|one| place(one).is_lt());
+        let end = self.problems.partition_point(|one| place(one).is_le());
+        if end - start < MOST_PROBLEMS {
             let (subject, detail) = words();
             let problem =
                 Problem { concerns, cause, subject: shortened(subject), detail: shortened(detail) };
-            if !self.problems.contains(&problem) {
-                self.problems.push(problem);
+            if !self.problems[start..end].contains(&problem) {
+                self.problems.insert(end, problem);
             }
         }
     }

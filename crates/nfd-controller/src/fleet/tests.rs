@@ -306,3 +306,22 @@ fn a_deleted_rule_gets_its_delay_anew_when_rules_can_be_listed_again() {
     rig.see_rules(json!({}), json!([{"labels": {"a.io/x": "1"}}]));
     assert_eq!(rig.writes_after(1000.0), NOTHING);
 }
+
+#[test]
+fn a_fleet_that_grows_leaves_rules_a_smaller_share_of_each_node() {
+    let mut rig = Rig::synced(&[("n", None)], vec![asking_for("n", 1)]);
+    let notes = (0..100).map(|number| (format!("a.io/{number}"), json!("x".repeat(1000))));
+    let terms = json!([{"feature": "a.b"}]);
+    rig.see_rules(
+        json!({}),
+        json!([{"annotations": serde_json::Map::from_iter(notes), "matchFeatures": terms}]),
+    );
+    let spec = json!({"features": {"flags": {"a.b": {"elements": {}}}}});
+    rig.fleet.on_features(Event::Applied(features("n", spec)), rig.now);
+    for (nodes, expected) in [(1, 100), (129, 91), (600, 22)] {
+        (1..nodes).for_each(|number| rig.see_node(&format!("other-{number}"), "uid", None));
+        while rig.fleet.advance(rig.now) {}
+        let outcome = rig.fleet.nodes["n"].outcome.as_ref().unwrap();
+        assert_eq!(outcome.wanted.annotations.len(), expected, "{nodes} nodes");
+    }
+}

@@ -1,6 +1,6 @@
 //! What an edit does to each rule, and what it takes out by name.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use nfd_policy::names::without_prefix;
@@ -9,6 +9,9 @@ use nfd_rules::Rule;
 
 use super::{Revision, specs};
 use crate::clock::Time;
+
+/// How many old rules of its name a rule is compared with.
+const MOST_NAMESAKES: usize = 64;
 
 /// For each new rule, the position of the old one that it is a version of: the one of its name,
 /// or else one whose name has gone and with which it shares a key or its matchers.
@@ -23,24 +26,40 @@ pub(super) fn counterparts(old: &RuleSet, new: &RuleSet) -> Vec<Option<usize>> {
     for must_be_equal in [true, false] {
         for (rule, found) in specs(new).zip(&mut found).filter(|(_, found)| found.is_none()) {
             let Some(free) = by_name.get_mut(rule.name.as_str()) else { continue };
-            let index = free.iter().position(|one| !must_be_equal || old[*one] == rule);
+            let index = free
+                .iter()
+                .take(MOST_NAMESAKES)
+                .position(|one| !must_be_equal || old[*one] == rule);
             *found = index.and_then(|index| free.remove(index));
         }
     }
-    let mut gone: Vec<_> = by_name.into_values().flatten().map(|at| (at, keys(old[at]))).collect();
-    gone.sort();
+    let mut gone = BTreeSet::from_iter(by_name.into_values().flatten());
+    let (mut by_key, mut by_matchers) =
+        (HashMap::<_, VecDeque<_>>::new(), HashMap::<_, VecDeque<_>>::new());
+    for &at in &gone {
+        keys(old[at]).into_iter().for_each(|key| by_key.entry(key).or_default().push_back(at));
+        by_matchers.entry(matchers(old[at])).or_default().push_back(at);
+    }
     for (rule, found) in specs(new).zip(&mut found).filter(|(_, found)| found.is_none()) {
-        let own = keys(rule);
-        let matches_alike = |other: &Rule| {
-            rule.terms().next().is_some()
-                && (&rule.match_features, &rule.match_any)
-                    == (&other.match_features, &other.match_any)
+        let first_free = |positions: &mut VecDeque<usize>| {
+            while positions.front().is_some_and(|at| !gone.contains(at)) {
+                positions.pop_front();
+            }
+            positions.front().copied()
         };
-        let index = (gone.iter().position(|(_, keys)| !keys.is_disjoint(&own)))
-            .or_else(|| gone.iter().position(|(at, _)| matches_alike(old[*at])));
-        *found = index.map(|index| gone.remove(index).0);
+        let sharing = keys(rule).into_iter().filter_map(|key| first_free(by_key.get_mut(&key)?));
+        *found = sharing.min().or_else(|| {
+            rule.terms().next()?;
+            first_free(by_matchers.get_mut(&matchers(rule))?)
+        });
+        found.inspect(|at| _ = gone.remove(at));
     }
     found
+}
+
+/// The same for rules whose matchers are.
+fn matchers(rule: &Rule) -> Option<String> {
+    serde_json::to_string(&(&rule.match_features, &rule.match_any)).ok()
 }
 
 /// The keys that a rule lists, and the parts of keys that its templates spell out.
@@ -81,30 +100,23 @@ impl Revision {
 
 fn trimmed(old: &Rule, new: &Rule) -> Rule {
     let mut rule = old.clone();
-    let spelled = |template: &str, key: &str| {
-        key_texts(template).any(|range| without_prefix(&template[range]) == without_prefix(key))
-    };
     for (map, listed, template) in [
         (&mut rule.labels, &new.labels, new.labels_template.as_str()),
         (&mut rule.vars, &new.vars, &new.vars_template),
         (&mut rule.annotations, &new.annotations, ""),
         (&mut rule.extended_resources, &new.extended_resources, ""),
     ] {
-        let is_listed = |key| listed.keys().any(|one| without_prefix(one) == key);
-        let kept =
-            map.keys().filter(|key| is_listed(without_prefix(key)) || spelled(template, key));
-        let kept: BTreeSet<String> = kept.cloned().collect();
-        map.retain(|key, _| kept.contains(key));
+        let named = named_in(listed, template);
+        map.retain(|key, _| named.contains(without_prefix(key)));
     }
-    rule.taints.retain(|taint| new.taints.iter().any(|one| one.name() == taint.name()));
+    let taints = BTreeSet::from_iter(new.taints.iter().map(|taint| taint.name()));
+    rule.taints.retain(|taint| taints.contains(&taint.name()));
     for (text, listed, template) in [
         (&mut rule.labels_template, &new.labels, &new.labels_template),
         (&mut rule.vars_template, &new.vars, &new.vars_template),
     ] {
-        let stays = |key: &str| {
-            let start = without_prefix(key);
-            spelled(template, key) || listed.keys().any(|one| without_prefix(one) == start)
-        };
+        let named = named_in(listed, template);
+        let stays = |key: &str| named.contains(without_prefix(key));
         let all = Vec::from_iter(key_texts(text));
         if template.is_empty() && !all.iter().any(|range| stays(&text[range.clone()])) {
             text.clear();
@@ -118,6 +130,12 @@ fn trimmed(old: &Rule, new: &Rule) -> Rule {
         }
     }
     rule
+}
+
+/// The keys that a map lists or a template spells out, without the default prefix.
+fn named_in<'a>(listed: &'a BTreeMap<String, String>, template: &'a str) -> BTreeSet<&'a str> {
+    let spelled = key_texts(template).map(|range| &template[range]);
+    listed.keys().map(String::as_str).chain(spelled).map(without_prefix).collect()
 }
 
 /// No label may hold this.

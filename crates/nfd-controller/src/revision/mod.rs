@@ -23,7 +23,7 @@ pub(crate) struct Revision {
     pub(crate) set: Arc<RuleSet>,
     /// The last generation of the object that had these rules.
     pub(crate) generation: i64,
-    /// For each rule, the newest first.
+    /// By position, and for each rule the newest first.
     pub(crate) stand_ins: Vec<StandIn>,
     /// When each rule last changed.
     changed_at: Vec<Time>,
@@ -68,7 +68,7 @@ impl Revision {
                 let rule = old[earlier].clone();
                 stand_ins.extend(stand_in(set.name(), rule, position, self.generation));
             }
-            let inherited = self.stand_ins.iter().filter(|one| one.position == earlier);
+            let inherited = self.stand_ins_at(earlier);
             // Going back to an earlier version drops the ones that came after it.
             for one in inherited {
                 if one.rule().spec() == rule {
@@ -98,18 +98,22 @@ impl Revision {
         replaced.take(MOST_REPLACED).cloned().collect()
     }
 
+    pub(crate) fn stand_ins_at(&self, position: usize) -> &[StandIn] {
+        let start = self.stand_ins.partition_point(|one| one.position < position);
+        let end = self.stand_ins.partition_point(|one| one.position <= position);
+        &self.stand_ins[start..end]
+    }
+
     /// The rule at a position, or its stand-in of a generation.
     pub(crate) fn rule(&self, position: usize, stand_in: Option<i64>) -> Option<&Rule> {
-        let mut stand_ins = self.stand_ins.iter();
-        let found =
-            stand_ins.find(|one| (one.position, Some(one.generation)) == (position, stand_in));
+        let found = self.stand_ins_at(position).iter().find(|one| Some(one.generation) == stand_in);
         found.map(StandIn::rule).or(self.set.rules().get(position)).map(CompiledRule::spec)
     }
 
     /// Every rule that may run, in order.
     pub(crate) fn all_rules(&self) -> impl Iterator<Item = &CompiledRule> {
         self.set.rules().iter().enumerate().flat_map(|(position, own)| {
-            let stand_ins = self.stand_ins.iter().filter(move |one| one.position == position);
+            let stand_ins = self.stand_ins_at(position).iter();
             [own].into_iter().chain(stand_ins.map(StandIn::rule))
         })
     }

@@ -59,7 +59,7 @@ impl Revision {
     pub(crate) fn store(&self) -> Option<LastGood> {
         let rules = specs(&self.set).zip(&self.changed_at).enumerate();
         let rules = rules.map(|(position, (rule, changed_at))| {
-            let stand_ins = self.stand_ins.iter().filter(|one| one.position == position);
+            let stand_ins = self.stand_ins_at(position).iter();
             let earlier = stand_ins.map(|one| Earlier {
                 generation: one.generation,
                 version: Version::of(one.rule().spec()),

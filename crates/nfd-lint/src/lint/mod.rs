@@ -1,5 +1,6 @@
 //! The faults that can be seen in rules without running them on a node.
 
+mod budgets;
 mod conflicts;
 mod exclusion;
 mod expressions;
@@ -8,6 +9,8 @@ mod order;
 mod outputs;
 mod templates;
 mod values;
+
+use std::collections::HashSet;
 
 use nfd_policy::Config;
 use nfd_rules::{Expression, Rule, Term};
@@ -39,13 +42,19 @@ impl RuleFiles {
     pub fn lint(&self, config: &Config) -> Lint {
         let Contents { objects, unreadable: mut found, odd } = self.contents();
         found.extend(odd.into_vec());
+        let groups = Vec::from_iter(objects.iter().filter(|one| one.kind == ObjectKind::Group));
+        let over_budget: HashSet<_> = [&in_run_order(&objects), &groups]
+            .into_iter()
+            .flat_map(|objects| budgets::check(objects, config, &mut found))
+            .map(std::ptr::from_ref)
+            .collect();
         let all_rules = objects.iter().flat_map(|object| &object.rules);
         for rule in all_rules.clone() {
             check_required(rule, &mut found);
             for (term, place) in terms(rule) {
                 features::check_term(term, place, &mut found);
             }
-            templates::check(rule, &mut found);
+            templates::check(rule, !over_budget.contains(&std::ptr::from_ref(rule)), &mut found);
             outputs::check(rule, config, &mut found);
         }
 
@@ -53,7 +62,7 @@ impl RuleFiles {
             in_run_order(&objects).into_iter().flat_map(|one| &one.rules).collect();
         order::check(&in_order, &mut found);
         conflicts::check(&in_order, &mut found);
-        for group in objects.iter().filter(|object| object.kind == ObjectKind::Group) {
+        for group in groups {
             order::check(&group.rules.iter().collect::<Vec<_>>(), &mut found);
         }
 

@@ -16,7 +16,8 @@ const MAX_TRIALS: usize = 8;
 /// How many terms of one list are compared with each other.
 const MAX_TERMS: usize = 32;
 
-pub(super) fn check((rule, place): &Written<'_>, found: &mut Findings) {
+/// A rule that is over a budget is only parsed.
+pub(super) fn check((rule, place): &Written<'_>, may_run: bool, found: &mut Findings) {
     let branches = rule.match_any.iter().map(|branch| &branch.match_features);
     let runs = branches.chain([&rule.match_features].into_iter().filter(|terms| !terms.is_empty()));
     for (field, source) in
@@ -26,7 +27,7 @@ pub(super) fn check((rule, place): &Written<'_>, found: &mut Findings) {
             continue;
         }
         let mut report = |at, fault| found.push(locate(place.get(field), at, fault));
-        let template = match Template::parse(source) {
+        let template = match Template::parse_only(source) {
             Ok(template) => template,
             Err(cause) => {
                 let help = "write a Go template; docs/templates.md lists the functions and limits";
@@ -40,8 +41,11 @@ pub(super) fn check((rule, place): &Written<'_>, found: &mut Findings) {
             found.add(place.key(field), warning(Check::Template, message, help));
             continue;
         }
-        let trials: Vec<_> =
-            runs.clone().take(MAX_TRIALS).map(|terms| trial(field, &template, terms)).collect();
+        let trials: Vec<_> = runs
+            .clone()
+            .take(if may_run { MAX_TRIALS } else { 0 })
+            .map(|terms| trial(field, &template, terms))
+            .collect();
         let certain = trials.iter().map(|one| one.as_ref().is_some_and(|one| one.is_certain));
         // A rule that matches runs one branch at least, and then its `matchFeatures`.
         let certain = Vec::from_iter(certain);
@@ -112,8 +116,7 @@ fn trial(field: &str, template: &Template, terms: &[Term]) -> Option<Failure> {
             Some(Failure { at: cause.position(), message, help, is_certain })
         }
     };
-    // A `Value` may bring a line's `=` with it.
-    let least = run(sample(terms, selects_elements, "1=1"), true);
+    let least = run(least_sample(terms), true);
     least.filter(|failure| failure.is_certain).or_else(|| run(sample(terms, |_| true, "1"), false))
 }
 
@@ -123,6 +126,11 @@ fn selects_elements(term: &Term) -> bool {
             let is_instances = |one: &FeatureInfo| one.kinds == [FeatureKind::Instances];
             !all.is_empty() || FeatureInfo::find(&term.feature).is_none_or(is_instances)
         })
+}
+
+/// The least that a template sees where these terms hold. A `Value` may bring a line's `=` with it.
+pub(super) fn least_sample(terms: &[Term]) -> Data {
+    sample(terms, selects_elements, "1=1")
 }
 
 /// One made-up element for each term that `has_one`, if its feature is known.

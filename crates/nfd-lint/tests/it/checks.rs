@@ -277,3 +277,33 @@ fn a_template_that_fails_wherever_its_rule_matches_is_an_error() {
         assert_finds(&object("o", &rules), expected);
     }
 }
+
+#[test]
+fn rules_that_are_over_a_budget_together_are_reported_once_an_object() {
+    let printing =
+        |text: &str| format!("matchFeatures: [{{feature: cpu.model}}], labelsTemplate: \"{text}\"");
+    let spin = printing("{{ range 450 }}{{ range 1000 }}{{ end }}{{ end }}");
+    let lines = |count| printing(&r"{{ range $i := N }}a{{ $i }}=1\n{{ end }}".replace('N', count));
+    let pattern = term("local.label a: {op: InRegexp, value: ['[a-z]{0,1000}[a-y]{0,1000}b']}");
+    for (fields, count, expected, message) in [
+        (spin.clone(), 2, "", ""),
+        (
+            spin.clone(),
+            10,
+            "W budget «name»",
+            "2000000 steps for the rules of one object, and so do",
+        ),
+        (format!("matchFeatures: [{pattern}]"), 200, "E budget", "12 MiB of compiled regexps"),
+        (lines("2100"), 1, "W budget", "over limits.outputsPerNode (2000)"),
+        (lines("300"), 1, "W budget", "over limits.bytesPerFleet (25165824) in a large fleet"),
+    ] {
+        let text =
+            object("o", &format!("[{}]", vec![format!("{{name: r, {fields}}}"); count].join(", ")));
+        assert_finds(&text, expected);
+        assert!(lint(&text).iter().all(|finding| finding.message.contains(message)), "{message}");
+    }
+    let objects =
+        (0..10).map(|number| object(&format!("o{number}"), &format!("[{{name: r, {spin}}}]")));
+    let findings = lint(Vec::from_iter(objects).join("---\n"));
+    assert!(findings[0].message.ends_with("for the rules of all objects together"), "{findings:?}");
+}

@@ -182,21 +182,6 @@ fn an_explanation_shows_the_closest_device_and_goes_past_a_miss() {
 }
 
 #[test]
-fn the_regexps_of_one_object_share_a_limit() {
-    let rule = |pattern: &str| {
-        let terms = [term("a.mixed", &[("word", "InRegexp", &[pattern])])];
-        serde_json::from_value(json!({"matchFeatures": terms})).unwrap()
-    };
-    // Each of these is within the limit for one regexp.
-    let large = std::iter::repeat_n("[a-z]{0,1000}[a-y]{0,1000}[a-x]{0,1000}b", 200);
-    let plain = serde_json::from_value(json!({})).unwrap();
-    let rules = CompiledRule::all(large.map(rule).chain([plain]));
-    let run = |index: usize| Evaluation::new(&features()).run(&rules[index]).map(|it| it.is_some());
-    assert!(run(0).unwrap() && run(200).unwrap());
-    assert!(run(199).unwrap_err().to_string().contains("32 MiB for all compiled regexps"));
-}
-
-#[test]
 fn branches_do_not_multiply_a_templates_output_without_limit() {
     let rule = |branches| {
         let branch = json!({"matchFeatures": [{"feature": "a.mixed"}]});

@@ -1,2 +1,3 @@
+mod budgets;
 mod cases;
 mod properties;

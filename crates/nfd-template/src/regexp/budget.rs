@@ -7,7 +7,7 @@ use crate::{Error, Template};
 
 pub(super) const BYTES: usize = 32 << 20;
 /// What even the smallest pattern takes, besides what its engine reports.
-const OVERHEAD_BYTES: usize = 2 << 10;
+pub(super) const OVERHEAD_BYTES: usize = 2 << 10;
 
 /// Compiles the regexps and templates of one object, whose regexps may take 32 MiB together.
 #[derive(Debug, Default)]
@@ -29,6 +29,10 @@ impl RegexpBudget {
     /// [`Template::parse`]. Once the budget is spent, each render compiles the template's patterns.
     pub fn template(&mut self, source: &str) -> Result<Template, Error> {
         Template::parse_within(source, self)
+    }
+
+    pub(crate) fn spent() -> Self {
+        Self { spent: BYTES }
     }
 
     pub(crate) fn is_spent(&self) -> bool {

@@ -2,12 +2,14 @@
 
 mod budget;
 pub(crate) mod class;
+mod lazy;
 mod overlap;
 mod syntax;
 
 use regex_automata::{meta, nfa::thompson::WhichCaptures};
 
 pub use budget::RegexpBudget;
+pub use lazy::LazyRegexp;
 
 const MAX_PATTERN_BYTES: usize = 64 << 10;
 const MAX_COMPILED_BYTES: usize = 1 << 20;
