@@ -77,6 +77,9 @@ pub struct Hit {
     pub pool: String,
     /// How many they are.
     pub nodes: i64,
+    /// For a NoExecute taint, which they are: eight hex digits of a digest of each one's name.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub digests: String,
     /// When they were hit, rounded up to a tenth of the window.
     #[schemars(extend("format" = "date-time"))]
     pub at: String,

@@ -108,7 +108,16 @@ impl Fleet {
             return None;
         }
         let Some(basis) = node.basis.clone() else {
-            let was_held = |key: &Key| self.may_have_held_anything || self.loss_guard.holds(key);
+            // A running master keeps all that a held report takes, and lists only the mass losses.
+            let is_held_whole = self.is_preview
+                && (self.rules.entries.is_empty()
+                    || losses::unwanted(&node.state, &outcome.wanted)
+                        .any(|key| self.loss_guard.holds(&key)));
+            let was_held = |key: &Key| {
+                let was_reported =
+                    node.doubt.as_ref().is_some_and(|one| one.has_from_worker(key, &setup.policy));
+                was_reported || is_held_whole || self.loss_guard.holds(key)
+            };
             let mut kept = losses::as_found(&node.state, latest, was_held);
             kept.iter().find(|loss| loss.key.is_guarded())?;
             let mut wanted = losses::frozen(&node.state, &outcome.wanted, &kept);

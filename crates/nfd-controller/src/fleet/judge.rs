@@ -11,6 +11,13 @@ use crate::clock::Time;
 use crate::guards::{Census, Claim, Eviction, Key, MassLoss, Memory};
 
 impl Node {
+    /// Its features are missing, or it stays as it was found although it should be evicted.
+    fn may_be_evicted_later(&self) -> bool {
+        let mut doubt = self.doubt.iter().filter(|_| self.basis.is_none());
+        self.is_incomplete()
+            || doubt.any(|doubt| self.state.new_evictions(&doubt.outcome.wanted).next().is_some())
+    }
+
     /// The `NoExecute` taints that it should have and has not, each with its rule object.
     pub(super) fn new_evictions(&self) -> impl Iterator<Item = (&str, &Name)> {
         let outcome = self.outcome.as_ref().filter(|outcome| !outcome.summary.is_incomplete);
@@ -148,7 +155,7 @@ impl Fleet {
         }
         let mut census = Census::default();
         if !waiting.is_empty() || self.eviction_guard.has_holds() {
-            nodes.values().for_each(|node| census.add(&node.scope, node.is_incomplete()));
+            nodes.values().for_each(|node| census.add(&node.scope, node.may_be_evicted_later()));
         }
         for name in self.eviction_guard.judge(guards, now, &waiting, &census) {
             if let Some(node) = self.nodes.get_mut(&name) {

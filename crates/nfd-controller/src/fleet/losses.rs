@@ -95,7 +95,7 @@ pub(super) fn as_found(
     losses.collect()
 }
 
-fn unwanted(node: &NodeState, wanted: &Wanted) -> impl Iterator<Item = Key> {
+pub(super) fn unwanted(node: &NodeState, wanted: &Wanted) -> impl Iterator<Item = Key> {
     // The usual case, and most of a node's items.
     let labels_agree = *node.tracked(Kind::Label) == wanted.labels;
     let kinds = Kind::ALL.into_iter().filter(move |kind| *kind != Kind::Label || !labels_agree);

@@ -110,8 +110,8 @@ pub struct Fleet {
     /// What edits have just lost after their wait.
     served: Vec<MassLoss>,
     loss_guard: LossGuard,
-    /// For a preview of a cluster without rule objects, where no status says what is held.
-    may_have_held_anything: bool,
+    /// It guesses at a running master, which remembers more than its statuses say.
+    is_preview: bool,
     /// The nodes that should have a `NoExecute` taint.
     to_evict: BTreeSet<Name>,
     eviction_guard: EvictionGuard,
@@ -162,7 +162,7 @@ impl Fleet {
             held_reports: Vec::new(),
             served: Vec::new(),
             loss_guard: LossGuard::default(),
-            may_have_held_anything: false,
+            is_preview: false,
             to_evict: BTreeSet::new(),
             eviction_guard: EvictionGuard::default(),
             verdict_is_stale: true,

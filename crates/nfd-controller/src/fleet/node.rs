@@ -5,10 +5,11 @@ use std::time::Instant;
 
 use nfd_api::NodeFeatureObject;
 use nfd_patcher::NodeState;
-use nfd_policy::{Report, Wanted};
+use nfd_policy::{Kind, Report, Wanted};
 
 use super::heard::Heard;
 use super::pace::Pace;
+use super::setup::Policy;
 use super::summary::Summary;
 use crate::clock::Time;
 use crate::events::Target;
@@ -46,6 +47,16 @@ pub(super) struct Doubt {
     pub(super) heard: Heard,
     pub(super) outcome: Outcome,
     pub(super) losses: Losses,
+}
+
+impl Doubt {
+    /// Whether the worker asked for a label in this input, or in one before it.
+    pub(super) fn has_from_worker(&self, key: &Key, policy: &Policy) -> bool {
+        let mut labels =
+            self.heard.workers_report(policy).into_iter().flat_map(|one| one.labels.iter());
+        self.losses.iter().any(|loss| loss.key == *key && loss.object.is_none())
+            || key.kind == Kind::Label && labels.any(|(name, _)| key.is_meant_by(name))
+    }
 }
 
 /// How far `state` can be trusted.

@@ -62,7 +62,7 @@ impl Preview {
         let now = Instant::now();
         fleet.set_clock(now, time.unwrap_or_else(SystemTime::now));
         fleet.policy.namespaces = namespaces.map(Arc::new);
-        fleet.may_have_held_anything = rules.is_empty();
+        fleet.is_preview = true;
         fleet.on_nodes(Event::Listed(nodes), now);
         fleet.on_features(Event::Listed(features), now);
         fleet.put_rules(rules, now);

@@ -62,6 +62,11 @@ impl Trials {
         self.is_due || is_running || self.single.is_some() || !self.singles_to_try.is_empty()
     }
 
+    /// The joint trial catches up once the single ones are done.
+    fn running(&mut self) -> Option<&mut Trial> {
+        self.single.as_mut().or(self.joint.as_mut())
+    }
+
     pub(super) fn is_trying(&self) -> bool {
         self.joint.is_some() || self.single.is_some()
     }
@@ -87,7 +92,7 @@ impl Fleet {
         policy.into_iter().chain(edits.map(|(name, _)| Change::Object(name.clone()))).collect()
     }
 
-    fn trial(&self, changes: Vec<Change>, now: Time) -> Trial {
+    fn trial(&self, changes: Vec<Change>) -> Trial {
         let (mut setup, mut baseline) = ((*self.in_force).clone(), (*self.in_force).clone());
         for change in &changes {
             let Change::Object(name) = change else {
@@ -98,8 +103,7 @@ impl Fleet {
             else {
                 continue;
             };
-            let trimmed =
-                baseline.objects.get(name).and_then(|old| old.trimmed_to(&proposed.set, now));
+            let trimmed = baseline.objects.get(name).and_then(|old| old.trimmed_to(&proposed.set));
             baseline.objects.extend(trimmed.map(|trimmed| (name.clone(), trimmed.revision)));
             setup.objects.insert(name.clone(), proposed);
         }
@@ -110,36 +114,30 @@ impl Fleet {
     }
 
     /// Sets up the next trial, if one is due.
-    pub(super) fn prepare_trial(&mut self, now: Time) -> bool {
+    fn prepare_trial(&mut self) -> bool {
         if let Some(change) = self.trials.singles_to_try.pop() {
-            self.trials.single = Some(self.trial(vec![change], now));
+            self.trials.single = Some(self.trial(vec![change]));
             return true;
         }
         let changes = if std::mem::take(&mut self.trials.is_due) { self.changes() } else { vec![] };
         let is_needed = !changes.is_empty();
         if is_needed {
-            self.trials.joint = Some(self.trial(changes, now));
+            self.trials.joint = Some(self.trial(changes));
         }
         is_needed
     }
 
     /// Tries one more node, if a trial has any left.
     pub(super) fn try_next(&mut self) -> bool {
-        for pick in [|all: &mut Trials| &mut all.single, |all: &mut Trials| &mut all.joint]
-            as [fn(&mut Trials) -> &mut Option<Trial>; 2]
-        {
-            let Some(trial) = pick(&mut self.trials) else { continue };
-            let Some((name, _)) = trial.to_try.pop() else { continue };
-            let (setup, baseline) = (trial.setup.clone(), trial.baseline.clone());
-            if let Some(tried) = self.try_on(&name, &setup, &baseline)
-                && let Some(trial) = pick(&mut self.trials)
-            {
-                trial.nodes.insert(name, tried);
-            }
-            self.verdict_is_stale = true;
-            return true;
+        let Some(trial) = self.trials.running() else { return false };
+        let Some((name, _)) = trial.to_try.pop() else { return false };
+        let (setup, baseline) = (trial.setup.clone(), trial.baseline.clone());
+        let tried = self.try_on(&name, &setup, &baseline);
+        if let Some((trial, tried)) = self.trials.running().zip(tried) {
+            trial.nodes.insert(name, tried);
         }
-        false
+        self.verdict_is_stale = true;
+        true
     }
 
     fn try_on(&mut self, name: &Name, setup: &Setup, baseline: &Setup) -> Option<Tried> {
@@ -149,7 +147,7 @@ impl Fleet {
 
         let node = self.nodes.get(name)?;
         let with_latest = node.doubt.as_ref().map(|doubt| setup.decide(name, &doubt.heard).wanted);
-        let can_lose = !outcome.summary.is_incomplete && LossGuard::is_on(&self.config.guards);
+        let can_lose = LossGuard::is_on(&self.config.guards);
         let mut going = if can_lose { node.going(&outcome.wanted) } else { Vec::new() };
         going.retain(|key| !with_latest.as_ref().is_some_and(|wanted| key.is_in(wanted)));
         let mut losses = Vec::new();
@@ -180,7 +178,7 @@ impl Fleet {
             }
             return None;
         }
-        if self.prepare_trial(now) {
+        if self.prepare_trial() {
             return None;
         }
         let Some(joint) = self.trials.joint.take() else { return Some(Vec::new()) };
@@ -201,15 +199,15 @@ impl Fleet {
             self.trials.held.clear();
             return None;
         }
-        (!self.remove_by_name(now)).then_some(mass)
+        (!self.remove_by_name()).then_some(mass)
     }
 
     /// Lets through what held edits only take out. Returns whether there was any.
-    fn remove_by_name(&mut self, now: Time) -> bool {
+    fn remove_by_name(&mut self) -> bool {
         let mut found = false;
         for entry in self.rules.entries.values_mut() {
             let versions = entry.in_force.as_ref().zip(entry.proposed.as_ref());
-            let trimmed = versions.and_then(|(old, new)| old.trimmed_to(&new.set, now));
+            let trimmed = versions.and_then(|(old, new)| old.trimmed_to(&new.set));
             if let Some(trimmed) = trimmed.filter(|trimmed| trimmed.stands_alone) {
                 entry.in_force = Some(trimmed.revision);
                 found = true;

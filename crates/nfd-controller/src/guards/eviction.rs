@@ -1,9 +1,10 @@
 //! The eviction guard: a node gets a `NoExecute` taint only once that is granted here.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use nfd_policy::Guards;
 
+use super::memory::{DIGEST_LENGTH, digest};
 use super::{Hold, Holder, Key, Memory, Scope, StoredHit, StoredHold, grain};
 use crate::clock::Time;
 use crate::fleet::Name;
@@ -207,17 +208,15 @@ impl EvictionGuard {
             hold: *hold,
         });
         memory.holds.extend(holds);
-        for Grant { key, scope, landed } in self.grants.values().flatten() {
-            landed.iter().for_each(|at| memory.count(&Key::evicting(key), scope, *at));
+        for (node, grants) in &self.grants {
+            for Grant { key, scope, landed } in grants {
+                let Some(at) = landed else { continue };
+                memory.count(&Key::evicting(key), scope, *at).digests += &digest(node);
+            }
         }
     }
 
-    /// A status has numbers and no names, so any nodes with a taint stand for those that got it.
-    pub(crate) fn restore<'a>(
-        &mut self,
-        memory: &Memory,
-        fleet: impl Iterator<Item = Holder<'a>> + Clone,
-    ) {
+    pub(crate) fn restore<'a>(&mut self, memory: &Memory, fleet: impl Iterator<Item = Holder<'a>>) {
         for StoredHold { key, scope, hold } in &memory.holds {
             self.holds.extend(key.as_evicting().map(|key| ((key.into(), scope.clone()), *hold)));
         }
@@ -225,16 +224,16 @@ impl EvictionGuard {
             return;
         }
         self.grants.clear();
-        for (StoredHit { key, scope, at }, count) in &memory.recent {
+        let names = fleet.map(|node| node.state.name());
+        let names: HashMap<Vec<u8>, &Name> =
+            names.map(|name| (digest(name).into(), name)).collect();
+        for (StoredHit { key, scope, at }, nodes) in &memory.recent {
             let Some(taint) = key.as_evicting() else { continue };
-            let is_free = |node: &Name| {
-                self.grants.get(node).into_iter().flatten().all(|grant| grant.key != taint)
-            };
-            let tainted = fleet.clone().filter(|node| node.scope == scope && key.is_on(node.state));
-            let names = tainted.map(|node| node.state.name()).filter(|node| is_free(node));
-            for node in names.take(*count).collect::<Vec<_>>() {
+            for node in
+                nodes.digests.as_bytes().chunks(DIGEST_LENGTH).filter_map(|one| names.get(one))
+            {
                 let grant = Grant { key: taint.into(), scope: scope.clone(), landed: Some(*at) };
-                self.grants.entry(node.clone()).or_default().push(grant);
+                self.grants.entry((*node).clone()).or_default().push(grant);
             }
         }
     }

@@ -264,7 +264,9 @@ impl LossGuard {
         });
         memory.holds.extend(holds);
         for (_, Recent { losses, scope, at }) in self.all_recent() {
-            losses.iter().for_each(|loss| memory.count(&loss.key, scope, *at));
+            for loss in losses.iter() {
+                memory.count(&loss.key, scope, *at);
+            }
         }
     }
 
@@ -284,12 +286,12 @@ impl LossGuard {
         }
         let mut lost: BTreeMap<(&Name, &Scope, Time), Vec<Loss>> = BTreeMap::new();
         let mut taken = HashSet::new();
-        for (StoredHit { key, scope, at }, count) in &memory.recent {
+        for (StoredHit { key, scope, at }, nodes) in &memory.recent {
             let lacking = fleet
                 .clone()
                 .filter(|node| key.is_guarded() && node.scope == scope && !key.is_on(node.state));
             let names = lacking.map(|node| node.state.name());
-            for node in names.filter(|node| taken.insert((*node, key))).take(*count) {
+            for node in names.filter(|node| taken.insert((*node, key))).take(nodes.count) {
                 let loss = Loss { key: key.clone(), object: None };
                 lost.entry((node, scope, *at)).or_default().push(loss);
             }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use nfd_api::{GuardStatus, Hit, Item};
+use nfd_features::Digest;
 
 use super::{Hold, Key, Scope};
 use crate::clock::Time;
@@ -13,8 +14,21 @@ const MOST_STORED: usize = 600;
 #[derive(Default)]
 pub(crate) struct Memory {
     pub(crate) holds: Vec<StoredHold>,
-    /// With the number of nodes.
-    pub(crate) recent: BTreeMap<StoredHit, usize>,
+    pub(crate) recent: BTreeMap<StoredHit, HitNodes>,
+}
+
+#[derive(Default)]
+pub(crate) struct HitNodes {
+    pub(super) count: usize,
+    /// The [`digest`] of each, for an eviction. Losses have too many keys to list nodes for each.
+    pub(super) digests: String,
+}
+
+pub(super) const DIGEST_LENGTH: usize = 8;
+
+pub(super) fn digest(node: &str) -> String {
+    let digest = Digest::of(node.as_bytes());
+    digest.as_bytes().iter().take(DIGEST_LENGTH / 2).map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub(crate) struct StoredHold {
@@ -31,9 +45,11 @@ pub(crate) struct StoredHit {
 }
 
 impl Memory {
-    pub(super) fn count(&mut self, key: &Key, scope: &Scope, at: Time) {
+    pub(super) fn count(&mut self, key: &Key, scope: &Scope, at: Time) -> &mut HitNodes {
         let hit = StoredHit { key: key.clone(), scope: scope.clone(), at };
-        *self.recent.entry(hit).or_default() += 1;
+        let nodes = self.recent.entry(hit).or_default();
+        nodes.count += 1;
+        nodes
     }
 
     /// Leaves out what cannot be read. No time can lie after `latest`.
@@ -50,7 +66,10 @@ impl Memory {
             memory.recent.extend(status.recent.iter().filter_map(|one| {
                 let scope = Scope::named(&one.pool);
                 let hit = StoredHit { key: key(&one.item), scope, at: time(&one.at)? };
-                Some((hit, one.nodes.try_into().ok()?))
+                Some((
+                    hit,
+                    HitNodes { count: one.nodes.try_into().ok()?, digests: one.digests.clone() },
+                ))
             }));
         }
         memory
@@ -76,12 +95,12 @@ impl Memory {
             statuses.entry(object).or_default().holds.push(one);
         }
         let mut recent = Vec::from_iter(&self.recent);
-        recent.sort_by_key(|(hit, nodes)| (hit.key.is_guarded(), std::cmp::Reverse(**nodes)));
+        recent.sort_by_key(|(hit, nodes)| (hit.key.is_guarded(), std::cmp::Reverse(nodes.count)));
         for (StoredHit { key, scope, at }, nodes) in recent.into_iter().take(MOST_STORED) {
             let Some(object) = home(key) else { continue };
             let mut one = Hit::default();
             (one.item, one.pool, one.at) = (item(key), pool(scope), at.to_string());
-            one.nodes = *nodes as i64;
+            (one.nodes, one.digests) = (nodes.count as i64, nodes.digests.clone());
             statuses.entry(object).or_default().recent.push(one);
         }
         statuses

@@ -7,8 +7,7 @@ use nfd_policy::names::without_prefix;
 use nfd_policy::{RuleSet, key_texts};
 use nfd_rules::Rule;
 
-use super::{Revision, specs};
-use crate::clock::Time;
+use super::{Revision, specs, stand_in};
 
 /// How many old rules of its name a rule is compared with.
 const MOST_NAMESAKES: usize = 64;
@@ -81,20 +80,32 @@ pub(crate) struct Trimmed {
 
 impl Revision {
     /// None if the edit takes nothing out.
-    pub(crate) fn trimmed_to(&self, new: &RuleSet, now: Time) -> Option<Trimmed> {
+    pub(crate) fn trimmed_to(&self, new: &RuleSet) -> Option<Trimmed> {
         let pairs = counterparts(&self.set, new).into_iter().zip(specs(new));
         let successors: HashMap<usize, &Rule> =
             pairs.filter_map(|(old, rule)| Some((old?, rule))).collect();
-        let rules = specs(&self.set).enumerate();
-        let rules = rules.filter_map(|(at, rule)| Some(trimmed(rule, successors.get(&at)?)));
-        let rules = Vec::from_iter(rules);
-        if specs(&self.set).eq(&rules) {
+        let (mut rules, mut stand_ins, mut changed_at) = (Vec::new(), Vec::new(), Vec::new());
+        for (at, (rule, time)) in specs(&self.set).zip(&self.changed_at).enumerate() {
+            let Some(successor) = successors.get(&at) else { continue };
+            let earlier = self.stand_ins.iter().filter(|one| one.position == at);
+            stand_ins.extend(earlier.filter_map(|one| {
+                let rule = trimmed(one.rule().spec(), successor);
+                stand_in(self.set.name(), rule, rules.len(), one.generation)
+            }));
+            rules.push(trimmed(rule, successor));
+            changed_at.push(*time);
+        }
+        let earlier = stand_ins.iter().map(|one| one.rule().spec());
+        if specs(&self.set).eq(&rules)
+            && earlier.clone().eq(self.stand_ins.iter().map(|one| one.rule().spec()))
+        {
             return None;
         }
-        let known: BTreeSet<String> = rules.iter().flat_map(keys).collect();
+        let known: BTreeSet<String> = rules.iter().chain(earlier).flat_map(keys).collect();
         let stands_alone = specs(new).flat_map(keys).all(|key| known.contains(&key));
         let set = Arc::new(RuleSet::new(self.set.name().clone(), rules));
-        Some(Trimmed { revision: self.edited(set, self.generation, now).into(), stands_alone })
+        let revision = Revision { set, stand_ins, changed_at, ..self.clone() }.into();
+        Some(Trimmed { revision, stands_alone })
     }
 }
 

@@ -78,12 +78,12 @@ fn only_what_an_edit_no_longer_speaks_of_is_taken_out_by_name() {
         ),
     ] {
         let new = set(&json!([new]));
-        let trimmed = history(&[json!([old])]).trimmed_to(&new, NOW);
+        let trimmed = history(&[json!([old])]).trimmed_to(&new);
         assert_eq!(trimmed.is_some(), expected.is_some(), "{old}");
         if let Some((trimmed, (rule, stands_alone))) = trimmed.zip(expected) {
             assert!(trimmed.revision.has_rules_of(&set(&json!([rule]))), "{old}");
             assert_eq!(trimmed.stands_alone, stands_alone, "{old}");
-            assert!(trimmed.revision.trimmed_to(&new, NOW).is_none(), "{old} is trimmed for ever");
+            assert!(trimmed.revision.trimmed_to(&new).is_none(), "{old} is trimmed for ever");
         }
     }
 }
