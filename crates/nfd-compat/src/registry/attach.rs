@@ -7,7 +7,8 @@ use oci_client::manifest::{
     OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest,
 };
 use oci_client::secrets::RegistryAuth;
-use reqwest::{Url, header::LOCATION};
+use reqwest::Url;
+use reqwest::header::{HeaderMap, LOCATION};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -46,9 +47,10 @@ impl Session {
             annotations: manifest.annotations,
             ..descriptor(OCI_IMAGE_MEDIA_TYPE, body.get())
         };
-        self.push_manifest(&entry.digest, OCI_IMAGE_MEDIA_TYPE, &body).await?;
+        let answer = self.push_manifest(&entry.digest, OCI_IMAGE_MEDIA_TYPE, &body).await?;
 
-        if self.first_page(&subject.digest).await?.is_none() {
+        // A registry that lists the artifact among the referrers by itself says so.
+        if answer.get("OCI-Subject").is_none_or(|listed| listed != subject.digest.as_str()) {
             let mut manifests = self.fallback_entries(&subject.digest).await?;
             manifests.push(encode(&entry)?);
             let media_type = OCI_IMAGE_INDEX_MEDIA_TYPE;
@@ -67,7 +69,7 @@ impl Session {
         let mut url =
             place.ok_or_else(|| Error::bad_answer(WHAT, "it names no place to upload to"))?;
         url.query_pairs_mut().append_pair("digest", Digest::of(body.as_bytes()).as_str());
-        self.put(&url, "application/octet-stream", body).await
+        self.put(&url, "application/octet-stream", body).await.map(drop)
     }
 
     async fn push_manifest(
@@ -75,13 +77,14 @@ impl Session {
         name: &str,
         media_type: &str,
         body: &RawValue,
-    ) -> Result<(), Error> {
+    ) -> Result<HeaderMap, Error> {
         self.put(&self.url(&format!("manifests/{name}"))?, media_type, body.get()).await
     }
 
-    async fn put(&mut self, url: &Url, media_type: &str, body: &str) -> Result<(), Error> {
+    async fn put(&mut self, url: &Url, media_type: &str, body: &str) -> Result<HeaderMap, Error> {
         let response = self.request(Action::Put { media_type, body }, url).await?;
-        content::read(response, WHAT, MAX_MANIFEST_BYTES).await.map(drop)
+        let headers = response.headers().clone();
+        content::read(response, WHAT, MAX_MANIFEST_BYTES).await.map(|_| headers)
     }
 }
 

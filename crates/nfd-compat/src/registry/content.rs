@@ -2,7 +2,8 @@
 
 use data_encoding::HEXLOWER;
 use oci_client::errors::OciEnvelope;
-use reqwest::{Response, header::AsHeaderName};
+use reqwest::Response;
+use reqwest::header::{AsHeaderName, CONTENT_TYPE};
 use serde::{Deserialize, de::DeserializeOwned};
 use sha2::{Digest as _, Sha256, Sha512};
 
@@ -83,6 +84,10 @@ impl Session {
 
 pub(super) fn header(response: &Response, name: impl AsHeaderName) -> Option<&str> {
     response.headers().get(name)?.to_str().ok()
+}
+
+pub(super) fn is_html(response: &Response) -> bool {
+    header(response, CONTENT_TYPE).is_some_and(|kind| kind.to_lowercase().starts_with("text/html"))
 }
 
 /// The body of a successful answer.

@@ -1,12 +1,13 @@
 //! The artifacts that refer to a manifest.
 
 use jiff::Timestamp;
-use reqwest::{Response, header};
+use reqwest::{Response, Url, header};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::content::{self, Descriptor, Digest, MAX_MANIFEST_BYTES};
-use super::{ARTIFACT_TYPE, Error, session::Session};
+use super::session::{Action, Session};
+use super::{ARTIFACT_TYPE, Error};
 
 pub(super) const WHAT: &str = "the list of referrers";
 const MAX_PAGES: usize = 100;
@@ -47,12 +48,9 @@ impl Session {
         };
         let mut best = None;
         for _ in 0..MAX_PAGES {
-            let next = next_link(&page).map(|link| page.url().join(link));
-            best = newest(best.into_iter().chain(entries(page).await?));
-            match next {
-                Some(url) => {
-                    page = self.get(&url.map_err(|error| Error::bad_answer(WHAT, error))?).await?
-                }
+            best = newest(best.into_iter().chain(entries(&page.body)?));
+            match page.next {
+                Some(url) => page = Page::read(self.get(&url).await?).await?,
                 None => return describe(best),
             }
         }
@@ -60,12 +58,20 @@ impl Session {
     }
 
     /// `None` if the registry has no referrers API.
-    pub(super) async fn first_page(&mut self, subject: &Digest) -> Result<Option<Response>, Error> {
+    async fn first_page(&mut self, subject: &Digest) -> Result<Option<Page>, Error> {
         let mut url = self.url(&format!("referrers/{}", subject.as_str()))?;
         url.query_pairs_mut().append_pair("artifactType", ARTIFACT_TYPE);
-        let response = self.get(&url).await?;
-        // The standard says 404, but older registries stumble over the path in other ways.
-        Ok(Some(response).filter(|response| !matches!(response.status().as_u16(), 400 | 404..=406)))
+        let response = self.request(Action::GetReferrers, &url).await?;
+        // The standard says 404, but older registries stumble over the path in other ways, or hand
+        // it to their web interface. A gateway's page about an outage says nothing of the API.
+        match response.status().as_u16() {
+            300..=400 | 404..=406 | 501 => return Ok(None),
+            200..=299 | 403 if content::is_html(&response) => return Ok(None),
+            _ => {}
+        }
+        let page = Page::read(response).await?;
+        let is_markup = page.body.trim_ascii_start().starts_with(b"<");
+        Ok(if is_markup { None } else { Some(page) })
     }
 
     pub(super) async fn fallback_entries(
@@ -73,16 +79,27 @@ impl Session {
         subject: &Digest,
     ) -> Result<Vec<Box<RawValue>>, Error> {
         match self.find(&format!("manifests/{}", fallback_tag(subject))).await? {
-            Some(response) => entries(response).await,
+            Some(response) => entries(&Page::read(response).await?.body),
             None => Ok(Vec::new()),
         }
     }
 }
 
-async fn entries(response: Response) -> Result<Vec<Box<RawValue>>, Error> {
-    let listing: Listing =
-        content::json(WHAT, &content::read(response, WHAT, MAX_MANIFEST_BYTES).await?)?;
-    Ok(listing.manifests.unwrap_or_default())
+struct Page {
+    body: Vec<u8>,
+    next: Option<Url>,
+}
+
+impl Page {
+    async fn read(response: Response) -> Result<Self, Error> {
+        let next = next_link(&response).map(|link| response.url().join(link)).transpose();
+        let next = next.map_err(|error| Error::bad_answer(WHAT, error))?;
+        Ok(Self { body: content::read(response, WHAT, MAX_MANIFEST_BYTES).await?, next })
+    }
+}
+
+fn entries(body: &[u8]) -> Result<Vec<Box<RawValue>>, Error> {
+    Ok(content::json::<Listing>(WHAT, body)?.manifests.unwrap_or_default())
 }
 
 /// Registries need not filter by type. Of equally new specs, the last listed wins.

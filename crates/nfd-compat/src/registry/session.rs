@@ -25,8 +25,13 @@ const MANIFEST_TYPES: [&str; 4] = [
 #[derive(Clone, Copy)]
 pub(super) enum Action<'a> {
     Get,
+    /// A `Get` that is not redirected out of the referrers API, as to a registry's home page.
+    GetReferrers,
     Post,
-    Put { media_type: &'a str, body: &'a str },
+    Put {
+        media_type: &'a str,
+        body: &'a str,
+    },
 }
 
 pub(super) struct Session {
@@ -94,6 +99,9 @@ impl Session {
                     self.log_in(&response).await?;
                     has_logged_in = true;
                 }
+                403 if matches!(action, Action::GetReferrers) && content::is_html(&response) => {
+                    return Ok(response);
+                }
                 401 | 403 if from_registry => return Err(self.refusal()),
                 429 | 502..=504 if let Some(delay) = delays.next() => {
                     tokio::time::sleep(delay).await
@@ -114,7 +122,7 @@ impl Session {
         for _ in 0..=MAX_REDIRECTS {
             self.refuse_downgrade(&url)?;
             let request = match action {
-                Action::Get => self
+                Action::Get | Action::GetReferrers => self
                     .http
                     .get(url.clone())
                     .header(header::ACCEPT, MANIFEST_TYPES.join(", ") + ", */*"),
@@ -138,7 +146,11 @@ impl Session {
                 Some(location) => {
                     url = url
                         .join(location)
-                        .map_err(|error| Error::bad_answer("a redirect", error))?
+                        .map_err(|error| Error::bad_answer("a redirect", error))?;
+                    if matches!(action, Action::GetReferrers) && !url.path().contains("/referrers/")
+                    {
+                        return Ok(response);
+                    }
                 }
                 None => return Ok(response),
             }

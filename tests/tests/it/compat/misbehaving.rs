@@ -32,20 +32,49 @@ fn the_newest_spec_is_found_on_any_page() {
 }
 
 #[test]
-fn no_fallback_tag_is_written_where_the_referrers_api_works() {
-    let registry = Scripted::start(|request| match request.split(' ').next() {
-        Some("GET") => serve_specs(request, &[]),
-        Some("PUT") if request.contains("/manifests/") => reply(201, "", ""),
-        Some("PUT") => reply(201, "Location: /stored", ""),
-        _ => reply(202, "Location: /upload", ""),
-    });
-    Desk::new().attach(&registry.image(), &spec("a", "debian"), "").ends(0, "Attached");
-    let mut manifests = registry.requests();
-    manifests.retain(|request| request.starts_with("PUT /v2/app/manifests/"));
-    assert!(
-        manifests.len() == 1 && manifests[0].contains(&digest(&index(Vec::new()))),
-        "{manifests:?}"
-    );
+fn the_fallback_tag_is_written_unless_the_registry_confirms_the_subject() {
+    let subject = digest(&index(Vec::new()));
+    for (header, wants_tag) in [
+        (format!("OCI-Subject: {subject}"), false),
+        (format!("OCI-Subject: {}", digest("other")), true),
+        (String::new(), true),
+    ] {
+        let registry = Scripted::start(move |request| match request.split(' ').next() {
+            Some("GET") => serve_specs(request, &[]),
+            Some("PUT") if request.contains("/manifests/") => reply(201, &header, ""),
+            Some("PUT") => reply(201, "Location: /stored", ""),
+            _ => reply(202, "Location: /upload", ""),
+        });
+        Desk::new().attach(&registry.image(), &spec("a", "debian"), "").ends(0, "Attached");
+        let tag = format!("PUT /v2/app/manifests/{} ", subject.replace(':', "-"));
+        let requests = registry.requests();
+        assert_eq!(requests.iter().any(|line| line.starts_with(&tag)), wants_tag, "{requests:?}");
+    }
+}
+
+#[test]
+fn a_web_page_in_place_of_the_referrers_leads_to_the_fallback_tag() {
+    const HTML: &str = "Content-Type: text/html; charset=utf-8";
+    for (answer, code, message) in [
+        (reply(200, HTML, "Welcome"), 0, "(tagged)"),
+        (reply(200, "", "\n<!DOCTYPE html>"), 0, "(tagged)"),
+        (reply(403, HTML, "<h1>Forbidden</h1>"), 0, "(tagged)"),
+        (reply(302, "Location: /home?from=/v2/app/referrers/", ""), 0, "(tagged)"),
+        (reply(307, "Location: /v2/mirror/referrers/x", ""), 0, "(listed)"),
+        (reply(500, HTML, "<h1>Down</h1>"), 2, "HTTP status 500"),
+        (reply(403, "", "{}"), 2, "needs a login"),
+    ] {
+        let (tagged, listed) = (spec("tagged", "debian"), spec("listed", "debian"));
+        let registry = Scripted::start(move |request| match request {
+            _ if request.starts_with("GET /v2/app/referrers/") => answer.clone(),
+            _ if request.starts_with("GET /home") => reply(500, "", ""),
+            _ if request.contains("/manifests/sha256-") => {
+                reply(200, "", &index(vec![artifact(&tagged, "").1]))
+            }
+            _ => serve_specs(request, &[(&tagged, ""), (&listed, "")]),
+        });
+        Desk::new().validate(&registry.image(), "").ends(code, message);
+    }
 }
 
 #[test]
