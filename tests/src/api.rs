@@ -59,7 +59,8 @@ impl Api {
         self.port
     }
 
-    pub(crate) fn token(&self) -> &str {
+    /// The bearer token that it presents.
+    pub fn token(&self) -> &str {
         &self.token
     }
 

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{Method, Request};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
+use crate::bearer::Bearer;
 use crate::error::{Cause, Status};
 use crate::skim::read_whole;
 use crate::{ApiPath, Error, Meta};
@@ -26,6 +27,7 @@ const SHOWN_CHARS: usize = 300;
 #[derive(Clone)]
 pub struct Client {
     inner: kube::Client,
+    bearer: Option<Arc<Bearer>>,
     user_agent: Arc<str>,
     deadline: Duration,
 }
@@ -55,13 +57,14 @@ struct Version {
 }
 
 impl Client {
-    pub(crate) fn new(inner: kube::Client) -> Self {
+    pub(crate) fn new(inner: kube::Client, bearer: Option<Bearer>) -> Self {
         // The API server names the writer in `managedFields` after what stands before the slash.
         let program = std::env::current_exe().ok();
         let program = program.as_ref().and_then(|path| path.file_name()?.to_str());
         let program = program.filter(|name| name.bytes().all(|byte| byte.is_ascii_graphic()));
         let user_agent = format!("{}/v{}", program.unwrap_or("nfd"), env!("CARGO_PKG_VERSION"));
-        Self { inner, user_agent: user_agent.into(), deadline: DEFAULT_DEADLINE }
+        let bearer = bearer.map(Arc::new);
+        Self { inner, bearer, user_agent: user_agent.into(), deadline: DEFAULT_DEADLINE }
     }
 
     /// A client on the same connection whose single requests may take this long, instead of 30 s.
@@ -172,7 +175,7 @@ impl Client {
         path: &ApiPath,
         body: Vec<u8>,
     ) -> Result<Body, Cause> {
-        let request = Request::builder()
+        let mut request = Request::builder()
             .method(&call.method)
             .uri(path.url())
             .header(ACCEPT, call.accept)
@@ -180,6 +183,10 @@ impl Client {
             .header(USER_AGENT, &*self.user_agent)
             .body(if body.is_empty() { Body::empty() } else { body.into() })
             .map_err(Cause::transport)?;
+        if let Some(bearer) = &self.bearer {
+            let login = bearer.header().await.map_err(|cause| Cause::Transport(cause.to_string()));
+            request.headers_mut().insert(AUTHORIZATION, login?);
+        }
         let (head, body) = self.inner.send(request).await.map_err(Cause::transport)?.into_parts();
         if head.status.is_success() {
             return Ok(body);

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{Cluster, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use tower::BoxError;
 
-use crate::Client;
+use crate::bearer::Bearer;
 use crate::route::route;
+use crate::tls_advice::with_advice;
+use crate::{Client, proxy};
 
 /// Each connection keeps its read buffer, so a small one keeps memory flat.
 const READ_BUFFER_BYTES: usize = 64 * 1024;
@@ -42,28 +44,48 @@ impl Client {
         kubeconfig: Option<&Path>,
         context: Option<&str>,
     ) -> Result<Self, ConnectError> {
-        let options =
-            KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
         let config = match kubeconfig.filter(|path| !path.as_os_str().is_empty()) {
-            Some(path) => from_file(path, &options).await.map_err(|cause| ConnectError::File {
-                path: path.to_owned(),
-                cause: cause.to_string(),
+            Some(path) => select(Kubeconfig::read_from(path), context).await.map_err(|cause| {
+                ConnectError::File { path: path.to_owned(), cause: cause.to_string() }
             })?,
-            None => match kube::Config::from_kubeconfig(&options).await {
+            None => match select(Kubeconfig::read(), context).await {
                 Ok(config) => config,
                 Err(cause) => (kube::Config::incluster().ok().filter(|_| context.is_none()))
                     .ok_or_else(|| ConnectError::NoCluster(cause.to_string()))?,
             },
         };
-        transport(config).map(Self::new).map_err(|cause| ConnectError::Setup(cause.to_string()))
+        log_in(config).await.map_err(|cause| ConnectError::Setup(with_advice(cause.to_string())))
     }
 }
 
-async fn from_file(
-    path: &Path,
-    options: &KubeConfigOptions,
-) -> Result<kube::Config, KubeconfigError> {
-    kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, options).await
+/// The settings of one context, with the proxy that kubectl would use.
+async fn select(
+    file: Result<Kubeconfig, KubeconfigError>,
+    context: Option<&str>,
+) -> Result<kube::Config, BoxError> {
+    let mut file = file?;
+    // kube refuses some values of the proxy variables, and reads them unless the cluster has a URL.
+    let proxy_url = cluster_of(&mut file, context)
+        .and_then(|cluster| cluster.proxy_url.replace("http://unused.invalid".into()));
+    let options = KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
+    let mut config = kube::Config::from_custom_kubeconfig(file, &options).await?;
+    config.proxy_url =
+        proxy::choose(&config.cluster_url, proxy_url.as_deref(), |name| std::env::var(name).ok())?;
+    if let Some(told) = config.auth_info.exec.as_mut().and_then(|exec| exec.cluster.as_mut()) {
+        told.proxy_url = proxy_url;
+    }
+    Ok(config)
+}
+
+fn cluster_of<'a>(file: &'a mut Kubeconfig, context: Option<&str>) -> Option<&'a mut Cluster> {
+    let name = context.or(file.current_context.as_deref())?;
+    let context = file.contexts.iter().find(|entry| entry.name == name)?.context.as_ref()?;
+    file.clusters.iter_mut().find(|entry| entry.name == context.cluster)?.cluster.as_mut()
+}
+
+async fn log_in(mut config: kube::Config) -> Result<Client, BoxError> {
+    let bearer = Bearer::take_from(&mut config.auth_info).await?;
+    Ok(Client::new(transport(config)?, bearer))
 }
 
 /// Not kube's own stack, which retries by itself, has no keepalive, and holds one copy of the HTTP

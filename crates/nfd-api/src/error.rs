@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::ApiPath;
+use crate::tls_advice::with_advice;
 
 /// A request that did not succeed. The message names the verb, the object and the cause.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -42,7 +43,7 @@ impl Cause {
     pub(crate) fn transport(error: impl std::error::Error + 'static) -> Self {
         let chain =
             std::iter::successors(Some(&error as &dyn std::error::Error), |one| one.source());
-        Self::Transport(chain.last().map(ToString::to_string).unwrap_or_default())
+        Self::Transport(with_advice(chain.last().map(ToString::to_string).unwrap_or_default()))
     }
 
     pub(crate) fn json(error: impl ToString) -> Self {

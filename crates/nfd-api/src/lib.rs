@@ -16,6 +16,7 @@
 //! ```
 
 mod backoff;
+mod bearer;
 mod client;
 mod connect;
 mod crds;
@@ -28,9 +29,12 @@ mod list;
 mod list_reader;
 mod meta;
 mod path;
+mod plugin;
+mod proxy;
 mod resources;
 mod route;
 mod skim;
+mod tls_advice;
 mod unknown_fields;
 mod watch;
 mod watch_reader;

@@ -1,4 +1,4 @@
-//! The way to the API server's port: direct, or through a proxy's tunnel.
+//! The way to the API server's port: direct, or through a proxy.
 
 use std::time::Duration;
 
@@ -6,10 +6,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderValue, Uri};
 use hyper_rustls::MaybeHttpsStream;
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::TokioIo;
 use kube::client::ConfigExt;
-use percent_encoding::percent_decode_str;
+use percent_encoding::{PercentDecode, percent_decode_str};
 use tokio::net::TcpStream;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceExt};
@@ -20,10 +20,6 @@ const KEEPALIVE: Duration = Duration::from_secs(15);
 
 /// Opens a stream, which is encrypted only as far as an HTTPS proxy.
 pub(crate) type Route = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
-
-#[derive(Debug, thiserror::Error)]
-#[error("the proxy's URL must start with http:// or https://")]
-struct UnknownProxyKind;
 
 pub(crate) fn route(config: &kube::Config) -> Result<Route, BoxError> {
     let mut tcp = HttpConnector::new();
@@ -39,22 +35,35 @@ pub(crate) fn route(config: &kube::Config) -> Result<Route, BoxError> {
     let to_proxy = match proxy.scheme_str() {
         Some("http") => plain,
         Some("https") => Route::new(config.rustls_https_connector_with_connector(tcp)?),
-        _ => return Err(UnknownProxyKind.into()),
+        _ => return Ok(socks(proxy, tcp)),
     };
     let mut tunnel = Tunnel::new(proxy.clone(), to_proxy);
-    if let Some(login) = login(proxy) {
+    if let Some(login) = basic_login(proxy) {
         tunnel = tunnel.with_auth(login);
     }
     Ok(Route::new(tunnel.map_err(BoxError::from)))
 }
 
-/// The `Proxy-Authorization` for the user and password in a URL.
-fn login(proxy: &Uri) -> Option<HeaderValue> {
-    let (login, _) = proxy.authority()?.as_str().rsplit_once('@')?;
-    let mut plain: Vec<u8> = percent_decode_str(login).collect();
-    if !login.contains(':') {
-        plain.push(b':');
+fn socks(proxy: &Uri, tcp: HttpConnector) -> Route {
+    let mut socks = SocksV5::new(proxy.clone(), tcp);
+    if let Some([user, password]) = login(proxy) {
+        socks =
+            socks.with_auth(user.decode_utf8_lossy().into(), password.decode_utf8_lossy().into());
     }
+    Route::new(socks.map_response(MaybeHttpsStream::Http).map_err(BoxError::from))
+}
+
+/// The user and the password in a URL.
+fn login(proxy: &Uri) -> Option<[PercentDecode<'_>; 2]> {
+    let (login, _) = proxy.authority()?.as_str().rsplit_once('@')?;
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    Some([user, password].map(percent_decode_str))
+}
+
+/// The value of `Proxy-Authorization`.
+fn basic_login(proxy: &Uri) -> Option<HeaderValue> {
+    let [user, password] = login(proxy)?;
+    let plain: Vec<u8> = user.chain(*b":").chain(password).collect();
     format!("Basic {}", BASE64_STANDARD.encode(plain)).try_into().ok()
 }
 
@@ -69,7 +78,10 @@ mod tests {
             ("http://me:p%40ss@proxy:3128", Some("Basic bWU6cEBzcw==")),
             ("https://me@proxy", Some("Basic bWU6")),
         ] {
-            assert_eq!(login(&Uri::from_static(proxy)), expected.map(HeaderValue::from_static));
+            assert_eq!(
+                basic_login(&Uri::from_static(proxy)),
+                expected.map(HeaderValue::from_static)
+            );
         }
     }
 }

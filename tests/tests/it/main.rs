@@ -7,6 +7,7 @@ mod gc;
 mod grpc;
 mod harness;
 mod inspect;
+mod kubeconfig;
 mod manual;
 mod master;
 mod proxy;

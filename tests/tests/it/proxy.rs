@@ -1,4 +1,4 @@
-//! The client reaches the API server through a kubeconfig's `proxy-url`.
+//! The client reaches the API server through the proxy that kubectl would use.
 
 use std::sync::Arc;
 
@@ -6,11 +6,14 @@ use nfd_api::{Client, NODES};
 use nfd_tests::Cluster;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 use tokio_rustls::TlsAcceptor;
+
+use crate::kubeconfig::{edited, read_node};
 
 /// Answers one CONNECT with a tunnel to the port, and reports the request.
 async fn tunnel(
@@ -53,7 +56,7 @@ fn requests_go_through_an_http_or_https_proxy_with_its_login() {
         Client::connect(Some(&kubeconfig), None).await
     };
 
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
+    Runtime::new().unwrap().block_on(async {
         for (scheme, tls) in [("http", None), ("https", Some(acceptor(&cluster)))] {
             let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
             let proxy = format!("{scheme}://me:secret@{}", listener.local_addr().unwrap());
@@ -72,7 +75,58 @@ fn requests_go_through_an_http_or_https_proxy_with_its_login() {
             assert!(request.starts_with(&format!("CONNECT 127.0.0.1:{port} ")), "{request}");
             assert!(request.contains("Basic bWU6c2VjcmV0\r\n"), "{request}");
         }
-        let refusal = connect("socks5://127.0.0.1:1".into()).await.err().unwrap().to_string();
-        assert!(refusal.contains("must start with http:// or https://"), "{refusal}");
+        let refusal = connect("ftp://127.0.0.1:1".into()).await.err().unwrap().to_string();
+        assert!(refusal.contains("proxy-url is not the URL of an http, https"), "{refusal}");
     });
+}
+
+/// Serves one SOCKS5 client, which must log in as `me:secret` and ask for the port on loopback.
+async fn socks(mut client: TcpStream, port: u16) {
+    let connect = [&[5, 1, 0, 1, 127, 0, 0, 1][..], &port.to_be_bytes()].concat();
+    let dialogue: [(&[u8], &[u8]); 3] = [
+        (&[5, 1, 2], &[5, 2]),
+        (b"\x01\x02me\x06secret", &[1, 0]),
+        (&connect, &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]),
+    ];
+    for (expected, answer) in dialogue {
+        let mut heard = vec![0; expected.len()];
+        client.read_exact(&mut heard).await.unwrap();
+        assert_eq!(heard, expected);
+        client.write_all(answer).await.unwrap();
+    }
+    let mut server = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+    let _ = tokio::io::copy_bidirectional(&mut client, &mut server).await;
+}
+
+#[test]
+fn a_socks5_proxy_url_is_used_whatever_no_proxy_says() {
+    let (cluster, runtime) = (Cluster::take(), Runtime::new().unwrap());
+    let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+    let proxy = format!("socks5://me:secret@{}", listener.local_addr().unwrap());
+    let (port, (report, mut was_used)) = (cluster.port(), oneshot::channel());
+    runtime.spawn(async move {
+        let (client, _) = listener.accept().await.unwrap();
+        report.send(()).unwrap();
+        socks(client, port).await;
+    });
+    let kubeconfig = edited(&cluster, json!({"proxy-url": proxy}), None);
+    read_node(&cluster, &kubeconfig, &[("NO_PROXY", "127.0.0.1,")]).unwrap();
+    was_used.try_recv().unwrap();
+}
+
+#[test]
+fn the_environments_proxy_needs_no_scheme_and_is_not_for_loopback() {
+    let (cluster, runtime) = (Cluster::take(), Runtime::new().unwrap());
+    let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+    let proxy = format!("{}/", listener.local_addr().unwrap());
+    let (port, (report, mut request)) = (cluster.port(), oneshot::channel());
+    runtime.spawn(async move { tunnel(listener.accept().await.unwrap().0, port, report).await });
+    let environment = [("HTTPS_PROXY", &*proxy), ("NO_PROXY", ".svc,")];
+
+    read_node(&cluster, &cluster.admin_kubeconfig(), &environment).unwrap();
+    assert!(request.try_recv().is_err());
+
+    let far = json!({"server": "https://api.invalid:6443", "tls-server-name": "127.0.0.1"});
+    read_node(&cluster, &edited(&cluster, far, None), &environment).unwrap();
+    assert!(request.try_recv().unwrap().starts_with("CONNECT api.invalid:6443 "));
 }
