@@ -112,7 +112,8 @@ impl<'a> Planner<'a> {
             [&wanted.labels, &wanted.annotations, &wanted.extended_resources, &named_taints];
         let mut notes: [Notes; 4] = Default::default();
         for kind in BY_URGENCY {
-            notes[kind as usize].extend(self.section(kind, by_kind[kind as usize]));
+            let order = if kind == Kind::Taint { &*wanted.taint_order } else { &[] };
+            notes[kind as usize].extend(self.section(kind, by_kind[kind as usize], order));
         }
         notes[Kind::Taint as usize].extend(self.shared_taints_less_adopted());
         let obsolete = obsolete.into_iter().filter(|key| bookkeeping.get(key).is_some());
@@ -156,7 +157,13 @@ impl<'a> Planner<'a> {
     }
 
     /// Records the changes to one kind, and gives the change to its tracking annotation.
-    fn section(&mut self, kind: Kind, wanted: &AttributeSet) -> Option<(String, Option<String>)> {
+    /// `order` is how upstream would list the taints; it alone is no reason to write.
+    fn section(
+        &mut self,
+        kind: Kind,
+        wanted: &AttributeSet,
+        order: &[String],
+    ) -> Option<(String, Option<String>)> {
         let section = self.node.section(kind);
         let key = tracking::key(&tracking::domain(self.config), kind);
         let listed = self.node.content.bookkeeping.get(&key);
@@ -210,6 +217,12 @@ impl<'a> Planner<'a> {
             Some(list) => !entries.is_empty() && tracking::entries(kind, list) == entries,
             None => entries.is_empty(),
         };
+        if !order.is_empty() {
+            entries.sort_by_cached_key(|entry| {
+                let name = tracking::listed_taint(entry);
+                order.iter().position(|one| *one == name)
+            });
+        }
         (!is_current).then(|| (key, (!entries.is_empty()).then(|| entries.join(","))))
     }
 

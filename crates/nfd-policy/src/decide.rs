@@ -145,6 +145,7 @@ pub fn decide_on(input: &Input<'_>, after_each: impl FnMut(&RuleSet)) -> Decisio
     limits::enforce(input, &mut requests, &mut decision);
 
     decision.wanted = collect(&requests, decision.wanted.lacks_features);
+    decision.wanted.taint_order = taint_order(&matches, &decision.wanted.taints);
     decision.origins = requests.iter().map(|request| request.origin.clone()).collect();
     decision.matched_rules = matches.iter().map(|one| one.origin.clone()).collect();
     decision
@@ -312,6 +313,17 @@ fn collect(requests: &[Request<'_>], lacks_features: bool) -> Wanted {
         annotations: map(Kind::Annotation),
         extended_resources: map(Kind::ExtendedResource),
         taints: requests.iter().filter_map(|request| request.taint).cloned().collect(),
+        taint_order: Box::default(),
         lacks_features,
     }
+}
+
+fn taint_order(matches: &[Match<'_>], wanted: &[Taint]) -> Box<[String]> {
+    let mut order: Vec<&Taint> = wanted.iter().collect();
+    let given = || matches.iter().flat_map(|one| one.taints);
+    order.sort_by_cached_key(|taint| given().position(|one| one == *taint));
+    if order.iter().copied().eq(wanted) {
+        return Box::default();
+    }
+    order.into_iter().map(Taint::name).collect()
 }

@@ -21,6 +21,8 @@ pub struct Wanted {
     pub extended_resources: AttributeSet,
     /// Taints, sorted, at most one per key and effect.
     pub taints: Vec<Taint>,
+    /// The taints' names in the order of the rules, or nothing if that is the order above.
+    pub taint_order: Box<[String]>,
     /// Some rule looks at a feature that the node lacks, so more features could give other values.
     pub lacks_features: bool,
 }

@@ -149,3 +149,27 @@ fn no_publish_writes_nothing() {
     assert_no_write(&master);
     assert_eq!(master.user.writes(), 0);
 }
+
+#[test]
+fn the_taints_annotation_is_in_the_order_of_the_rules() {
+    let cluster = Cluster::take();
+    cluster.add_node("n1");
+    let taint =
+        |key: &str| json!({"key": format!("a.io/{key}"), "value": "1", "effect": "NoSchedule"});
+    let rules = |first: &str, last: &str| {
+        json!([
+            {"name": "one", "labels": {"first": first}, "taints": [taint(first), taint("a")]},
+            {"name": "two", "taints": [taint(last)]},
+        ])
+    };
+    let listed = || cluster.annotation("n1", &format!("{OWN}taints")).unwrap_or_default();
+    let expected = "a.io/z=1:NoSchedule,a.io/a=1:NoSchedule,a.io/m=1:NoSchedule";
+    cluster.add_rules("taints", rules("z", "m"));
+    let _master = master(&cluster, json!({})).start();
+    until_eq(listed, expected);
+
+    // It is compared as a set.
+    cluster.set_rules("taints", rules("m", "z"));
+    until_label(&cluster, "n1", "first", "m");
+    assert_eq!(listed(), expected);
+}
