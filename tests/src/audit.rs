@@ -22,6 +22,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// Whether it opens a watch or asks for the current version, as each watch does every 40 s.
+    pub fn is_watch_upkeep(&self) -> bool {
+        self.verb == "watch" || self.verb == "list" && self.uri.ends_with("?limit=1")
+    }
+
     /// Whether it tried to change something other than a Lease or an Event.
     pub fn is_write(&self) -> bool {
         !matches!(&*self.verb, "get" | "list" | "watch")

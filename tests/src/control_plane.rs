@@ -11,18 +11,22 @@ use serde_json::json;
 use crate::api::http_post;
 use crate::scratch::unique;
 use crate::tools::{ETCD, KUBE_APISERVER};
-use crate::{Api, Process, Scratch, chart, free_port, http_get, lock, must};
+use crate::{Api, Process, Scratch, Signal, chart, free_port, http_get, lock, must, run};
 
 /// A control plane of its own, with nothing installed. It ends on drop.
 /// It dereferences to the administrator's [`Api`]. Tests share one through [`crate::Cluster`].
 pub struct ControlPlane {
     admin: Api,
-    etcd_url: String,
     flags: &'static [&'static str],
     // Dropped in this order.
     api_server: Mutex<Option<Process>>,
-    _etcd: Process,
+    etcd: Mutex<Etcd>,
     files: Scratch,
+}
+
+struct Etcd {
+    process: Process,
+    url: String,
 }
 
 impl ControlPlane {
@@ -45,9 +49,8 @@ impl ControlPlane {
         files.write("audit.json", crate::audit::policy().to_string());
 
         let admin = Api::new(free_port(), &serving.cert.pem(), &token)?;
-        let (etcd, etcd_url) = start_etcd(&files)?;
-        let plane =
-            Self { admin, etcd_url, flags, api_server: Mutex::new(None), _etcd: etcd, files };
+        let etcd = Mutex::new(start_etcd(&files)?);
+        let plane = Self { admin, flags, api_server: Mutex::new(None), etcd, files };
         plane.try_start_api_server()?;
         Ok(plane)
     }
@@ -111,16 +114,37 @@ impl ControlPlane {
     /// watches from its own cache; to end those too, restart it.
     #[track_caller]
     pub fn compact_etcd(&self) {
-        let url = &self.etcd_url;
+        let url = lock(&self.etcd).url.clone();
         let now = must(http_post(&format!("{url}/v3/kv/range"), &json!({"key": "AA=="})));
         let request = json!({"revision": now["header"]["revision"], "physical": true});
         must(http_post(&format!("{url}/v3/kv/compaction"), &request));
     }
 
+    /// Copies etcd's data, for [`restore_etcd`](Self::restore_etcd).
+    #[track_caller]
+    pub fn back_up_etcd(&self) {
+        let etcd = lock(&self.etcd);
+        etcd.process.signal(Signal::SIGSTOP);
+        must(run(Command::new("cp").args(["-R", "etcd", "backup"]).current_dir(self.files.path())));
+        etcd.process.signal(Signal::SIGCONT);
+    }
+
+    /// Stops both servers, and starts them on the backup. Resource versions go back with it.
+    #[track_caller]
+    pub fn restore_etcd(&self) {
+        self.stop_api_server();
+        lock(&self.etcd).process.kill();
+        let data = self.files.path().join("etcd");
+        must(std::fs::remove_dir_all(&data));
+        must(std::fs::rename(self.files.path().join("backup"), data));
+        *lock(&self.etcd) = must(start_etcd(&self.files));
+        self.start_api_server();
+    }
+
     fn try_start_api_server(&self) -> Result<()> {
         let mut command = Command::new(KUBE_APISERVER.path()?);
         command.current_dir(self.files.path()).env_clear().args([
-            &format!("--etcd-servers={}", self.etcd_url),
+            &format!("--etcd-servers={}", lock(&self.etcd).url),
             &format!("--secure-port={}", self.port()),
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
@@ -159,7 +183,7 @@ impl Deref for ControlPlane {
     }
 }
 
-fn start_etcd(files: &Scratch) -> Result<(Process, String)> {
+fn start_etcd(files: &Scratch) -> Result<Etcd> {
     let [url, peer] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
     let mut command = Command::new(ETCD.path()?);
     command.current_dir(files.path()).env_clear().args([
@@ -175,7 +199,7 @@ fn start_etcd(files: &Scratch) -> Result<(Process, String)> {
     command.env("ETCD_UNSAFE_NO_FSYNC", "true");
     let etcd = Process::spawn(command, files.path())?;
     etcd.until_up(|| http_get(&format!("{url}/health")).is_ok_and(|reply| reply.status == 200))?;
-    Ok((etcd, url))
+    Ok(Etcd { process: etcd, url })
 }
 
 fn secret() -> Result<String> {

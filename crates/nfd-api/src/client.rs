@@ -10,14 +10,18 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
 
 use crate::bearer::Bearer;
+use crate::connections::Connections;
 use crate::error::{Cause, Status};
 use crate::skim::read_whole;
 use crate::{ApiPath, Error, Meta};
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+pub(crate) const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const MERGE_PATCH: &str = "application/merge-patch+json";
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
@@ -27,9 +31,12 @@ const SHOWN_CHARS: usize = 300;
 #[derive(Clone)]
 pub struct Client {
     inner: kube::Client,
-    bearer: Option<Arc<Bearer>>,
+    pub(crate) bearer: Option<Arc<Bearer>>,
+    pub(crate) connections: Option<Arc<Connections>>,
     user_agent: Arc<str>,
     deadline: Duration,
+    /// No single request goes on past this.
+    end: Option<Instant>,
 }
 
 /// One kind of request.
@@ -57,20 +64,35 @@ struct Version {
 }
 
 impl Client {
-    pub(crate) fn new(inner: kube::Client, bearer: Option<Bearer>) -> Self {
+    // Public for tests, which put a service of their own in place of the API server.
+    #[doc(hidden)]
+    pub fn over(inner: kube::Client) -> Self {
         // The API server names the writer in `managedFields` after what stands before the slash.
         let program = std::env::current_exe().ok();
         let program = program.as_ref().and_then(|path| path.file_name()?.to_str());
         let program = program.filter(|name| name.bytes().all(|byte| byte.is_ascii_graphic()));
         let user_agent = format!("{}/v{}", program.unwrap_or("nfd"), env!("CARGO_PKG_VERSION"));
-        let bearer = bearer.map(Arc::new);
-        Self { inner, bearer, user_agent: user_agent.into(), deadline: DEFAULT_DEADLINE }
+        Self {
+            inner,
+            bearer: None,
+            connections: None,
+            user_agent: user_agent.into(),
+            deadline: DEFAULT_DEADLINE,
+            end: None,
+        }
     }
 
     /// A client on the same connection whose single requests may take this long, instead of 30 s.
     #[must_use]
     pub fn with_deadline(&self, deadline: Duration) -> Self {
         Self { deadline, ..self.clone() }
+    }
+
+    /// A client on the same connection whose single requests all end by this time, however late
+    /// they start. After it, none is sent.
+    #[must_use]
+    pub fn until(&self, end: Instant) -> Self {
+        Self { end: Some(self.end.map_or(end, |earlier| earlier.min(end))), ..self.clone() }
     }
 
     /// The namespace of the kubeconfig's context, or of the pod.
@@ -137,6 +159,13 @@ impl Client {
         self.exchange_for_meta(Call { verb, method, accept: METADATA }, path, body).await
     }
 
+    /// The version that a list would have now, at the cost of one object's metadata.
+    pub(crate) async fn version_of(&self, collection: &ApiPath) -> Result<String, Error> {
+        let (call, first) = (Call::read("list", METADATA_LIST), collection.with("limit", 1));
+        let reply = self.exchange_for_meta(call, &first, Vec::new()).await;
+        reply.map(|version: Version| version.resource_version)
+    }
+
     async fn exchange_for_meta<M: DeserializeOwned>(
         &self,
         call: Call,
@@ -164,8 +193,13 @@ impl Client {
         path: &ApiPath,
         body: Vec<u8>,
     ) -> Result<Bytes, Error> {
+        let left = self.end.map(|end| end.saturating_duration_since(Instant::now()));
+        let limit = left.map_or(self.deadline, |left| left.min(self.deadline));
+        if limit.is_zero() {
+            return Err(Cause::Deadline(limit).during(call.verb, path));
+        }
         let whole = async { collect(self.open(call, path, body).await?).await };
-        within(self.deadline, whole).await.map_err(|cause| cause.during(call.verb, path))
+        self.within(limit, whole).await.map_err(|cause| cause.during(call.verb, path))
     }
 
     /// Sends a request, and gives the body of a successful reply before it has arrived.
@@ -205,25 +239,31 @@ impl Client {
                 .map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER)),
         }))
     }
+
+    pub(crate) async fn within<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = Result<T, Cause>>,
+    ) -> Result<T, Cause> {
+        tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+            if let Some(connections) = &self.connections {
+                connections.drop_idle();
+            }
+            Err(Cause::Deadline(limit))
+        })
+    }
+
+    /// The next piece of a streamed reply, or `None` at its end.
+    pub(crate) async fn next_chunk(
+        &self,
+        body: &mut Body,
+        patience: Duration,
+    ) -> Result<Option<Bytes>, Cause> {
+        let frame = async { body.frame().await.transpose().map_err(Cause::transport) };
+        Ok(self.within(patience, frame).await?.map(|frame| frame.into_data().unwrap_or_default()))
+    }
 }
 
 async fn collect(body: Body) -> Result<Bytes, Cause> {
     Ok(body.collect().await.map_err(Cause::transport)?.to_bytes())
-}
-
-pub(crate) async fn within<T>(
-    limit: Duration,
-    work: impl Future<Output = Result<T, Cause>>,
-) -> Result<T, Cause> {
-    tokio::time::timeout(limit, work).await.unwrap_or(Err(Cause::Deadline(limit)))
-}
-
-/// The next piece of a streamed reply, or `None` at its end.
-pub(crate) async fn next_chunk(
-    body: &mut Body,
-    patience: Duration,
-) -> Result<Option<Bytes>, Cause> {
-    let frame =
-        within(patience, async { body.frame().await.transpose().map_err(Cause::transport) });
-    Ok(frame.await?.map(|frame| frame.into_data().unwrap_or_default()))
 }

@@ -1,19 +1,17 @@
 //! From a kubeconfig or a pod's service account to a connection.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use hyper_util::rt::{TokioExecutor, TokioTimer};
-use kube::client::{Body, ConfigExt};
+use kube::client::ConfigExt;
 use kube::config::{Cluster, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use tower::BoxError;
 
 use crate::bearer::Bearer;
+use crate::connections::Connections;
 use crate::route::route;
 use crate::tls_advice::with_advice;
 use crate::{Client, proxy};
-
-/// Each connection keeps its read buffer, so a small one keeps memory flat.
-const READ_BUFFER_BYTES: usize = 64 * 1024;
 
 /// Why there is no client. Nothing has been sent yet, so retrying does not help.
 #[derive(Debug, thiserror::Error)]
@@ -83,23 +81,21 @@ fn cluster_of<'a>(file: &'a mut Kubeconfig, context: Option<&str>) -> Option<&'a
     file.clusters.iter_mut().find(|entry| entry.name == context.cluster)?.cluster.as_mut()
 }
 
-async fn log_in(mut config: kube::Config) -> Result<Client, BoxError> {
-    let bearer = Bearer::take_from(&mut config.auth_info).await?;
-    Ok(Client::new(transport(config)?, bearer))
-}
-
 /// Not kube's own stack, which retries by itself, has no keepalive, and holds one copy of the HTTP
 /// client's code for each kind of proxy. Retries belong to the caller, who may have lost its Lease.
-fn transport(config: kube::Config) -> Result<kube::Client, BoxError> {
-    let http = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .http1_max_buf_size(READ_BUFFER_BYTES)
-        .build::<_, Body>(config.rustls_https_connector_with_connector(route(&config)?)?);
+async fn log_in(mut config: kube::Config) -> Result<Client, BoxError> {
+    let bearer = Bearer::take_from(&mut config.auth_info).await?;
+    let connections =
+        Connections::new(config.rustls_https_connector_with_connector(route(&config)?)?);
+    let pool = connections.clone();
     let service = tower::ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
-        .service(http);
-    Ok(kube::Client::new(service, config.default_namespace))
+        .service_fn(move |request| pool.send(request));
+    let mut client = Client::over(kube::Client::new(service, config.default_namespace));
+    client.bearer = bearer.map(Arc::new);
+    client.connections = Some(connections);
+    Ok(client)
 }

@@ -26,6 +26,8 @@ pub(crate) enum Cause {
     Transport(String),
     #[error("malformed JSON: {0}")]
     Json(String),
+    #[error("the API server is back at version {now} from {seen}, as after a restore of etcd")]
+    Rewound { seen: u64, now: u64 },
 }
 
 /// The API server's account of a failure.
@@ -76,6 +78,12 @@ impl Error {
         self.code() == Some(403)
     }
 
+    /// The authorizer refused, and not an admission check that objects to this one request.
+    pub fn lacks_permission(&self) -> bool {
+        let words = format!(" cannot {} resource ", self.verb);
+        self.status().is_some_and(|status| status.code == 403 && status.message.contains(&words))
+    }
+
     /// The object has changed since it was read, or exists already.
     pub fn is_conflict(&self) -> bool {
         self.code() == Some(409)
@@ -88,6 +96,15 @@ impl Error {
 
     pub(crate) fn is_expired(&self) -> bool {
         self.code() == Some(410)
+    }
+
+    /// No API server took the request. One that is only slow does not count.
+    pub(crate) fn is_unreachable(&self) -> bool {
+        matches!(self.cause, Cause::Transport(_)) || matches!(self.code(), Some(502 | 503))
+    }
+
+    pub(crate) fn is_rewound(&self) -> bool {
+        matches!(self.cause, Cause::Rewound { .. })
     }
 
     fn status(&self) -> Option<&Status> {

@@ -19,6 +19,7 @@ mod backoff;
 mod bearer;
 mod client;
 mod connect;
+mod connections;
 mod crds;
 mod decode;
 mod decoders;
@@ -38,6 +39,8 @@ mod tls_advice;
 mod unknown_fields;
 mod watch;
 mod watch_reader;
+#[cfg(test)]
+mod watch_tests;
 
 pub use backoff::{Backoff, Outage, jittered};
 pub use client::Client;

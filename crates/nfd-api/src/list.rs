@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use crate::client::{Call, JSON, next_chunk, within};
+use crate::client::{Call, JSON, METADATA_LIST};
 use crate::error::Cause;
 use crate::list_reader::ListEnd;
 use crate::{ApiPath, Client, Decoder, Error, ListReader};
 
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const DEFAULT_PAGE_SIZE: u32 = 200;
 const SMALLEST_PAGE_SIZE: u32 = 10;
 /// The API server gives up on a request after a minute.
 const PATIENCE: Duration = Duration::from_secs(75);
+/// Once it has begun to answer, it has the whole page at hand.
+const LONGEST_GAP: Duration = Duration::from_secs(45);
 
 /// The same list in pages of half the size. A slow API server cannot encode 200 NodeFeatures within
 /// its own time limit, however often it is asked.
@@ -78,9 +79,9 @@ impl Client {
         each: &mut impl FnMut(D::Output),
     ) -> Result<ListEnd, Cause> {
         let call = Call::read("list", if D::METADATA_ONLY { METADATA_LIST } else { JSON });
-        let mut body = within(PATIENCE, self.open(&call, page, Vec::new())).await?;
+        let mut body = self.within(PATIENCE, self.open(&call, page, Vec::new())).await?;
         let mut reader = ListReader::default();
-        while let Some(bytes) = next_chunk(&mut body, PATIENCE).await? {
+        while let Some(bytes) = self.next_chunk(&mut body, LONGEST_GAP).await? {
             reader.feed(&bytes, decoder, each).map_err(Cause::json)?;
         }
         reader.finish(decoder, each).map_err(Cause::json)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use kube::client::Body;
 use tokio::time::{Instant, sleep_until};
 
-use crate::client::{Call, JSON, METADATA, next_chunk, within};
+use crate::client::{Call, JSON, METADATA};
 use crate::error::{Cause, Status};
 use crate::list::in_smaller_pages;
 use crate::{ApiPath, Backoff, Change, Client, Decoder, Error, WatchReader};
@@ -13,8 +13,10 @@ use crate::{ApiPath, Backoff, Change, Client, Decoder, Error, WatchReader};
 /// A list that fails after this long has probably run into the API server's limit of a minute.
 const SERVER_TIME_LIMIT: Duration = Duration::from_secs(55);
 const OPEN_DEADLINE: Duration = Duration::from_secs(30);
-/// Bookmarks come about once a minute. A watch that stays silent for longer is opened again.
-const SILENCE: Duration = Duration::from_secs(150);
+/// The API server is asked to end each watch after this. Only that end tells a quiet collection
+/// from a dead connection, since a proxy answers keepalives and bookmarks may never come.
+const TERM: Duration = Duration::from_secs(40);
+const SILENCE: Duration = TERM.saturating_add(Duration::from_secs(5));
 /// A watch that lasted this long was sound, so the next trouble starts a new backoff.
 const SOUND: Duration = Duration::from_secs(3);
 
@@ -24,7 +26,7 @@ const SOUND: Duration = Duration::from_secs(3);
 pub enum Event<T> {
     /// A complete, consistent list. It replaces all that was known.
     Listed(Vec<T>),
-    /// The watch is open, and changes since the last event follow.
+    /// The watch is open, or has been renewed, and changes since the last event follow.
     Watching,
     /// An object was added or changed.
     Applied(T),
@@ -37,6 +39,7 @@ pub enum Event<T> {
 
 enum State {
     Unlisted,
+    Listed,
     Closed,
     Open { body: Body, since: Instant },
 }
@@ -77,7 +80,7 @@ impl<D: Decoder> Watcher<D> {
             if self.not_before > Instant::now() {
                 sleep_until(self.not_before).await;
             }
-            let start = Instant::now();
+            let (start, was_open) = (Instant::now(), matches!(self.state, State::Open { .. }));
             match self.step().await {
                 Ok(Some(event)) => return event,
                 Ok(None) => {}
@@ -85,8 +88,10 @@ impl<D: Decoder> Watcher<D> {
                     if error.verb() == "list" && start.elapsed() >= SERVER_TIME_LIMIT {
                         self.collection = in_smaller_pages(&self.collection);
                     }
-                    // 504 also answers a version that a restored etcd has not reached.
-                    if matches!(error.code(), Some(404 | 410 | 500 | 504)) {
+                    // While no API server answers, etcd may be restored and then pass the version
+                    // that was seen. Nothing would show that afterwards.
+                    let may_be_restored = error.is_rewound() || error.is_unreachable() && !was_open;
+                    if may_be_restored || matches!(error.code(), Some(404 | 410 | 500 | 504)) {
                         self.relist();
                     }
                     self.not_before = Instant::now() + self.backoff.delay_after(&error);
@@ -101,13 +106,24 @@ impl<D: Decoder> Watcher<D> {
             State::Unlisted => {
                 let listed = self.client.list_with_version(&self.collection, &mut self.decoder);
                 let (items, version) = listed.await?;
+                if let Some(rewound) = self.rewound_to(&version) {
+                    tracing::warn!("{}: {rewound}; going by the new list", self.collection);
+                }
                 self.reader.version = version;
-                self.state = State::Closed;
+                self.state = State::Listed;
                 Ok(Some(Event::Listed(items)))
             }
-            State::Closed => self.open().await.map(|()| Some(Event::Watching)),
+            State::Listed => self.open().await,
+            // A watch from a version that etcd has not reached is accepted, and stays silent.
+            State::Closed => {
+                let version = self.client.version_of(&self.collection).await?;
+                match self.rewound_to(&version) {
+                    Some(rewound) => Err(rewound),
+                    None => self.open().await,
+                }
+            }
             State::Open { body, since } => {
-                let outcome = read(body, &mut self.reader, &mut self.decoder).await;
+                let outcome = read(&self.client, body, &mut self.reader, &mut self.decoder).await;
                 if !matches!(outcome, Ok(Some(_))) {
                     if since.elapsed() >= SOUND {
                         self.backoff.reset();
@@ -124,21 +140,29 @@ impl<D: Decoder> Watcher<D> {
         outcome.map_err(|cause| cause.during("watch", &self.collection))
     }
 
-    async fn open(&mut self) -> Result<(), Cause> {
+    fn rewound_to(&self, version: &str) -> Option<Cause> {
+        let (seen, now) = (self.reader.version.parse().ok()?, version.parse().ok()?);
+        (now < seen).then_some(Cause::Rewound { seen, now })
+    }
+
+    async fn open(&mut self) -> Result<Option<Event<D::Output>>, Cause> {
         let version = std::mem::take(&mut self.reader).version;
         self.reader.version.clone_from(&version);
         let path = (self.collection.without("limit").with("watch", true))
             .with("allowWatchBookmarks", true)
+            .with("timeoutSeconds", TERM.as_secs())
             .with("resourceVersion", version);
         let call = Call::read("watch", if D::METADATA_ONLY { METADATA } else { JSON });
-        let body = within(OPEN_DEADLINE, self.client.open(&call, &path, Vec::new())).await?;
+        let opened = self.client.open(&call, &path, Vec::new());
+        let body = self.client.within(OPEN_DEADLINE, opened).await?;
         self.state = State::Open { body, since: Instant::now() };
-        Ok(())
+        Ok(Some(Event::Watching))
     }
 }
 
 /// The next change, or `None` when the watch is over without a fault.
 async fn read<D: Decoder>(
+    client: &Client,
     body: &mut Body,
     reader: &mut WatchReader,
     decoder: &mut D,
@@ -150,10 +174,9 @@ async fn read<D: Decoder>(
             Some(Change::Failed { code, message }) => {
                 return Err(Cause::Refused(Status { code, message, retry_after: None }));
             }
-            None => match next_chunk(body, SILENCE).await {
-                Ok(Some(bytes)) => reader.feed(&bytes),
-                Ok(None) | Err(Cause::Deadline(_)) => return Ok(None),
-                Err(cause) => return Err(cause),
+            None => match client.next_chunk(body, SILENCE).await? {
+                Some(bytes) => reader.feed(&bytes),
+                None => return Ok(None),
             },
         }
     }

@@ -163,7 +163,7 @@ async fn send_events(client: Client, gate: Gate, mut notices: mpsc::Receiver<Not
             }
             match gate.limit(&client).create(&events, &event).await {
                 Ok(_) => outage.ended("Events can be created again"),
-                Err(error) if error.is_forbidden() => {
+                Err(error) if error.lacks_permission() => {
                     if denied_at.replace(Instant::now()).is_none() {
                         tracing::warn!(
                             "Events are off, for lack of the permission to create events: {error}"

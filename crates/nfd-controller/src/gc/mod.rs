@@ -17,8 +17,6 @@ use self::sweep::{Scope, Sweeper};
 /// Kubernetes deletes the pods of a missing Node within 80 seconds. Until then the node's worker
 /// may run on, and would notice the loss of its object only on its timer. Later a new one starts.
 const GRACE_PERIOD: Duration = Duration::from_secs(90);
-/// Time for a Node that is being registered to appear, however short the interval.
-const LEAST_GRACE_PERIOD: Duration = Duration::from_secs(3);
 /// The pause after a pass, in which the deletions of a scale-down gather for one list.
 const SPACING: Duration = Duration::from_secs(3);
 
@@ -31,14 +29,14 @@ pub struct Settings {
     /// The page size of lists; 0 asks for all at once.
     pub list_size: u32,
     /// How long a node must be missing before its objects go. Without it, that is 90 seconds, or
-    /// the interval if that is shorter, but at least three.
+    /// the interval if that is shorter.
     pub grace_period: Option<Duration>,
 }
 
 impl Settings {
     fn grace(&self) -> Duration {
         let interval = self.interval.unwrap_or(GRACE_PERIOD);
-        self.grace_period.unwrap_or(interval.clamp(LEAST_GRACE_PERIOD, GRACE_PERIOD))
+        self.grace_period.unwrap_or(interval.min(GRACE_PERIOD))
     }
 }
 
@@ -65,26 +63,30 @@ impl Collector {
         }
     }
 
-    /// Collects until `shutdown`. It is ready once it has listed the Nodes.
+    /// Collects until `shutdown`. It is ready while it has a current list of the Nodes.
     pub async fn run(self, readiness: watch::Sender<bool>, shutdown: CancellationToken) {
         let Self { client, settings, sweeper } = self;
         let (requests, requested) = mpsc::unbounded_channel();
         let nodes = NODES.with("limit", settings.list_size);
         let mut nodes = Watcher::new(client, nodes, MetaDecoder(|node: Meta| node.name));
+        let set_ready = |is_ready| readiness.send_replace(is_ready && !shutdown.is_cancelled());
         let follow = async {
             let mut outage = Outage::default();
             loop {
                 let scope = match nodes.next().await {
                     Event::Listed(_) => {
-                        readiness.send_replace(true);
+                        set_ready(true);
                         Scope::All
                     }
                     Event::Deleted(node) => Scope::Nodes(BTreeSet::from([node])),
                     Event::Watching => {
+                        set_ready(true);
                         outage.ended("watching nodes again");
                         continue;
                     }
                     Event::Interrupted(error) => {
+                        // Without the permission to watch, it still works on its interval.
+                        set_ready(error.is_forbidden() && error.verb() == "watch");
                         outage.failed(&error);
                         continue;
                     }
@@ -164,7 +166,7 @@ mod tests {
             (Some(3600), None, 90),
             (None, None, 90),
             (Some(10), None, 10),
-            (Some(1), None, 3),
+            (Some(1), None, 1),
             (Some(1), Some(600), 600),
             (Some(3600), Some(0), 0),
         ] {

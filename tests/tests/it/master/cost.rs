@@ -7,10 +7,15 @@ use nfd_tests::Cluster;
 use super::witness::Witness;
 use super::*;
 
-/// Requests of any kind, but for the status and Events that follow a change at their own pace.
+/// Requests of any kind, but for watches, status and Events, which go at their own pace.
 fn requests(master: &Daemon) -> usize {
     let late = ["nodefeaturerules/status", "events"];
-    master.user.requests().iter().filter(|one| !late.contains(&&*one.resource)).count()
+    master
+        .user
+        .requests()
+        .iter()
+        .filter(|one| !late.contains(&&*one.resource) && !one.is_watch_upkeep())
+        .count()
 }
 
 #[test]

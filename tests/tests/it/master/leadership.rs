@@ -34,13 +34,17 @@ fn a_leader_that_shuts_down_hands_over_to_a_warm_standby() {
     until_leading(&standby, false);
     assert_eq!(standby.user.writes(), 0);
 
-    let lists = standby.user.count("list", "nodefeatures");
+    let lists = || {
+        let requests = standby.user.requests();
+        requests.iter().filter(|one| one.verb == "list" && !one.is_watch_upkeep()).count()
+    };
+    let as_standby = lists();
     assert!(leader.terminate().success());
     until_leading(&standby, true);
     assert_no_write(&standby);
     cluster.set_rules("round", always(json!({"round": "2"})));
     witness.check();
-    assert_eq!(standby.user.count("list", "nodefeatures"), lists);
+    assert_eq!(lists(), as_standby);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! nfd-master, seen from outside: what it does to Nodes, and which requests that takes.
 
+mod blindness;
 mod continuity;
 mod cost;
 mod faults;

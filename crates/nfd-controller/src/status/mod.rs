@@ -1,11 +1,14 @@
 //! Writing the status of rule objects and groups, when it changes.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use nfd_api::{
-    ApiPath, Backoff, Client, Condition, ConditionStatus, GroupStatus, NODE_FEATURE_GROUPS,
+    ApiPath, Backoff, Client, Condition, ConditionStatus, Error, GroupStatus, NODE_FEATURE_GROUPS,
     NODE_FEATURE_RULES, Outage, RuleStatus,
 };
 use serde::Serialize;
@@ -13,8 +16,9 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use crate::election::Gate;
-use crate::events::{ASK_AGAIN, Cause};
+use crate::events::{ASK_AGAIN, Cause, Target};
 use crate::fleet::overview::{ObjectView, Overview};
+use crate::is_transient;
 
 /// Someone else's edit of a status is put right this seldom, since it may be another master's.
 const REPAIR_INTERVAL: Duration = Duration::from_secs(60);
@@ -93,8 +97,18 @@ struct Writer<Status> {
     has_told_of_pruning: bool,
     /// The last status written to each UID, and when.
     written: HashMap<String, (Status, Instant)>,
-    /// When the permission, or the subresource, was last found missing.
-    denied_at: Option<Instant>,
+    /// The UIDs whose last write failed. Each waits by itself, so that it holds up no other.
+    failing: HashMap<String, Failing>,
+    has_ever_written: bool,
+    /// When the CRD was last found to have no status subresource.
+    unserved_at: Option<Instant>,
+    has_told_of_lack: bool,
+    /// Trouble that is the API server's, and so is logged once for all objects.
+    outage: Outage,
+}
+
+struct Failing {
+    retry_at: Instant,
     backoff: Backoff,
     outage: Outage,
 }
@@ -106,7 +120,6 @@ impl<Status: PartialEq + Serialize> Writer<Status> {
         collection: ApiPath,
         compute: fn(&ObjectView<Status>, &Status) -> Status,
     ) -> Self {
-        let backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(60));
         Self {
             client,
             gate,
@@ -115,19 +128,23 @@ impl<Status: PartialEq + Serialize> Writer<Status> {
             is_pruned: |_, _| false,
             has_told_of_pruning: false,
             written: HashMap::new(),
-            denied_at: None,
-            backoff,
+            failing: HashMap::new(),
+            has_ever_written: false,
+            unserved_at: None,
+            has_told_of_lack: false,
             outage: Outage::default(),
         }
     }
 
     /// Returns how soon to look again if something is left undone.
     async fn write_all(&mut self, views: &[ObjectView<Status>]) -> Option<Duration> {
-        self.written.retain(|uid, _| views.iter().any(|view| view.target.uid == *uid));
+        let exists = |uid: &String| views.iter().any(|view| view.target.uid == *uid);
+        self.written.retain(|uid, _| exists(uid));
+        self.failing.retain(|uid, _| exists(uid));
         let mut again = None;
         for view in views {
             if let Some(left) =
-                self.denied_at.and_then(|time| ASK_AGAIN.checked_sub(time.elapsed()))
+                self.unserved_at.and_then(|time| ASK_AGAIN.checked_sub(time.elapsed()))
             {
                 return Some(left);
             }
@@ -167,7 +184,14 @@ impl<Status: PartialEq + Serialize> Writer<Status> {
         if !self.gate.may_write() {
             return None;
         }
-        let target = &view.target;
+        let retry_at = self.failing.get(&view.target.uid).map(|failing| failing.retry_at);
+        match retry_at.filter(|time| *time > Instant::now()) {
+            Some(time) => Some(time - Instant::now()),
+            None => self.send(&view.target, status).await,
+        }
+    }
+
+    async fn send(&mut self, target: &Target, status: Status) -> Option<Duration> {
         let object = if target.namespace.is_empty() {
             self.collection.clone()
         } else {
@@ -175,30 +199,48 @@ impl<Status: PartialEq + Serialize> Writer<Status> {
         };
         let (object, client) = (object.named(&target.name), self.gate.limit(&self.client));
         let path = object.clone().status();
-        let missing = match client.patch(&path, &StatusPatch { status: &status }).await {
-            Ok(_) => {
-                self.written.insert(target.uid.clone(), (status, Instant::now()));
-                self.backoff.reset();
-                self.outage
-                    .ended(format_args!("the status of {} can be written again", self.collection));
-                return None;
+        let Err(error) = client.patch(&path, &StatusPatch { status: &status }).await else {
+            self.written.insert(target.uid.clone(), (status, Instant::now()));
+            self.has_ever_written = true;
+            if let Some(mut failing) = self.failing.remove(&target.uid) {
+                failing.outage.ended(format_args!("{path} can be written again"));
             }
-            Err(error) if error.is_forbidden() => {
-                format!("the permission to patch {}/status", self.collection)
-            }
-            Err(error) if error.is_not_found() => {
-                // Unless the object has just been deleted, its CRD is another installation's.
-                client.get_meta(&object).await.ok().filter(|meta| meta.uid == target.uid)?;
-                "a status subresource in their CRD; apply the CRDs of this release".to_owned()
-            }
-            Err(error) => {
-                self.outage.failed(&error);
-                return Some(self.backoff.delay_after(&error));
-            }
+            self.outage
+                .ended(format_args!("the status of {} can be written again", self.collection));
+            return None;
         };
-        if self.denied_at.replace(Instant::now()).is_none() {
-            tracing::warn!("the status of {} is off, for lack of {missing}", self.collection);
-        }
-        Some(ASK_AGAIN)
+        // An API server that has just started refuses for a moment what it allowed before.
+        let lack = if error.lacks_permission() && !self.has_ever_written {
+            Some(format!("the permission to patch {}/status", self.collection))
+        } else if error.is_not_found() {
+            // Unless the object has just been deleted, its CRD is another installation's.
+            client.get_meta(&object).await.ok().filter(|meta| meta.uid == target.uid)?;
+            self.unserved_at = Some(Instant::now());
+            Some("a status subresource in their CRD; apply the CRDs of this release".to_owned())
+        } else {
+            None
+        };
+        Some(self.note_failure(target, &error, lack))
+    }
+
+    /// Gives the time until the object's next try.
+    fn note_failure(&mut self, target: &Target, error: &Error, lack: Option<String>) -> Duration {
+        let failing = self.failing.entry(target.uid.clone()).or_insert_with(|| Failing {
+            retry_at: Instant::now(),
+            backoff: Backoff::new(Duration::from_secs(2), Duration::from_secs(60)),
+            outage: Outage::default(),
+        });
+        let delay = if let Some(lack) = lack {
+            if !std::mem::replace(&mut self.has_told_of_lack, true) {
+                tracing::warn!("the status of {} is off, for lack of {lack}", self.collection);
+            }
+            ASK_AGAIN
+        } else {
+            let outage = if is_transient(error) { &mut self.outage } else { &mut failing.outage };
+            outage.failed(error);
+            failing.backoff.delay_after(error)
+        };
+        failing.retry_at = Instant::now() + delay;
+        delay
     }
 }

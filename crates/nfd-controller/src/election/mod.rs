@@ -1,5 +1,8 @@
 //! Leader election on a Lease, in the form that client-go uses, so that it works beside upstream.
 
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,15 +47,26 @@ impl Gate {
         self.is_leading() && !self.config.borrow().no_publish
     }
 
-    /// A client whose requests end before another replica can lead.
+    /// A client whose requests, however many, end before another replica can lead.
     pub(crate) fn limit(&self, client: &Client) -> Client {
-        match self.term.as_ref().and_then(|term| *term.borrow()) {
+        match &self.term {
             Some(term) => {
-                client.with_deadline(term.expires.saturating_duration_since(Instant::now()))
+                client.until(term.borrow().map_or_else(Instant::now, |term| term.expires))
             }
             None => client.clone(),
         }
     }
+}
+
+/// What this replica can expect of the election.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Prospect {
+    /// It leads, or knows of no live leader, and so may lead soon.
+    Good,
+    /// Another replica keeps renewing the Lease, or this one does not compete.
+    Standby,
+    /// It cannot read or write the Lease.
+    CutOff,
 }
 
 pub(crate) struct Elector {
@@ -63,10 +77,13 @@ pub(crate) struct Elector {
     /// A reload does not change it, or two Leases could each have a leader.
     lease_name: String,
     term: watch::Sender<Option<Term>>,
+    prospect: watch::Sender<Prospect>,
     /// The Lease as this replica last wrote it, while that is believed to be its latest version.
     held: Option<Lease>,
     /// Another holder's last record, and when it was first seen. Clocks of other hosts are not trusted.
     observed: Option<(LeaseSpec, Instant)>,
+    /// Whether that record replaced another, and so is not just what a dead leader left.
+    has_seen_renewal: bool,
 }
 
 impl Elector {
@@ -79,13 +96,19 @@ impl Elector {
             leases: LEASES.within(&start.namespace),
             lease_name: start.leader_election.lease_name.clone(),
             term: watch::Sender::new(None),
+            prospect: watch::Sender::new(Prospect::Good),
             held: None,
             observed: None,
+            has_seen_renewal: false,
         }
     }
 
     pub(crate) fn subscribe(&self) -> watch::Receiver<Option<Term>> {
         self.term.subscribe()
+    }
+
+    pub(crate) fn prospects(&self) -> watch::Receiver<Prospect> {
+        self.prospect.subscribe()
     }
 
     /// Competes for the Lease until `stop`, and then gives it up.
@@ -94,16 +117,24 @@ impl Elector {
         while !stop.is_cancelled() {
             let config = self.config.borrow().clone();
             let timing = &config.leader_election;
-            if config.no_publish {
+            let prospect = if config.no_publish {
                 // It must not keep a master that does write from leading.
                 self.release().await;
+                Prospect::Standby
             } else {
                 match self.try_to_lead(timing).await {
-                    Ok(()) => outage.ended("the Lease can be reached again"),
-                    Err(error) if error.is_conflict() => {}
-                    Err(error) => outage.failed(&error),
+                    Ok(prospect) => {
+                        outage.ended("the Lease can be reached again");
+                        prospect
+                    }
+                    Err(error) if error.is_conflict() => Prospect::Good,
+                    Err(error) => {
+                        outage.failed(&error);
+                        Prospect::CutOff
+                    }
                 }
-            }
+            };
+            self.prospect.send_if_modified(|old| std::mem::replace(old, prospect) != prospect);
             if self.term.borrow().is_some_and(|term| Instant::now() >= term.writes_until) {
                 self.set_term(None, "could not renew the Lease in time; standing by");
             }
@@ -118,7 +149,7 @@ impl Elector {
         self.release().await;
     }
 
-    async fn try_to_lead(&mut self, timing: &LeaderElection) -> Result<(), Error> {
+    async fn try_to_lead(&mut self, timing: &LeaderElection) -> Result<Prospect, Error> {
         let (duration, deadline) = (timing.lease_duration.to_std(), timing.renew_deadline.to_std());
         // Half, so that one request that hangs leaves time for another.
         let client = self.client.with_deadline(deadline / 2);
@@ -132,9 +163,9 @@ impl Elector {
         };
         let is_new = lease.metadata.resource_version.is_none();
         let spec = lease.spec.get_or_insert_default();
-        if let Some(holder) = self.other_holder(spec, is_new) {
+        if let Some((holder, prospect)) = self.other_holder(spec, is_new) {
             self.set_term(None, &format!("{holder} has taken the Lease; standing by"));
-            return Ok(());
+            return Ok(prospect);
         }
 
         let (start, now) = (Instant::now(), MicroTime(jiff::Timestamp::now()));
@@ -158,21 +189,25 @@ impl Elector {
         self.observed = None;
         let term = Term { writes_until: start + deadline, expires: start + duration };
         self.set_term(Some(term), &format!("leading, as {}", self.identity));
-        Ok(())
+        Ok(Prospect::Good)
     }
 
     /// Who else holds the Lease, unless they have been silent for its whole duration. If the Lease
     /// was deleted, its last holder does not know yet, and still counts.
-    fn other_holder(&mut self, spec: &LeaseSpec, is_deleted: bool) -> Option<String> {
+    fn other_holder(&mut self, spec: &LeaseSpec, is_deleted: bool) -> Option<(String, Prospect)> {
         if !is_deleted && self.observed.as_ref().is_none_or(|(seen, _)| seen != spec) {
-            self.observed = Some((spec.clone(), Instant::now()));
+            self.has_seen_renewal = self.observed.replace((spec.clone(), Instant::now())).is_some();
         }
         let (spec, since) = self.observed.as_ref()?;
         let duration = Duration::from_secs(
             spec.lease_duration_seconds.unwrap_or(0).max(0).unsigned_abs().into(),
         );
         let is_other = |holder: &String| !holder.is_empty() && *holder != self.identity;
-        spec.holder_identity.clone().filter(|holder| is_other(holder) && since.elapsed() < duration)
+        let silence = since.elapsed();
+        let holder =
+            spec.holder_identity.clone().filter(|one| is_other(one) && silence < duration)?;
+        let is_alive = self.has_seen_renewal && silence < duration / 2;
+        Some((holder, if is_alive { Prospect::Standby } else { Prospect::Good }))
     }
 
     fn set_term(&self, term: Option<Term>, on_change: &str) {
