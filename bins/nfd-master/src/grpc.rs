@@ -3,6 +3,7 @@
 use nfd_controller::{ReportError, Reporter};
 use nfd_daemon::{CommonFlags, Daemon, Failure, GrpcFlags};
 use nfd_grpc::{Refusal, Report, Server};
+use tokio::sync::watch;
 
 #[derive(clap::Args)]
 pub struct ServerFlags {
@@ -29,8 +30,7 @@ impl ServerFlags {
         if self.verify_node_name && files.is_none() {
             return Err("-verify-node-name needs -ca-file, -cert-file and -key-file".into());
         }
-        let Some(port) = self.grpc_port.or(self.shared.is_grpc_only(common).then(|| common.port()))
-        else {
+        let Some(port) = self.labeler_port(common) else {
             return Ok(None);
         };
         let server = match files {
@@ -40,8 +40,15 @@ impl ServerFlags {
         Ok(Some(Labeler { server, port }))
     }
 
-    pub fn http_port(&self, common: &CommonFlags) -> Option<u16> {
-        self.shared.http_port(common, self.grpc_port.is_none())
+    pub fn http_ports(&self, common: &CommonFlags) -> Vec<u16> {
+        let mut ports = self.shared.http_ports(common, self.grpc_port.is_none());
+        // The Labeler answers gRPC probes itself.
+        ports.retain(|port| *port == 0 || Some(*port) != self.labeler_port(common));
+        ports
+    }
+
+    fn labeler_port(&self, common: &CommonFlags) -> Option<u16> {
+        self.grpc_port.or(self.shared.is_grpc_only(common).then(|| common.port()))
     }
 }
 
@@ -49,7 +56,7 @@ impl Labeler {
     /// Serves until the daemon stops.
     pub fn serve(self, daemon: &Daemon, reporter: Reporter) -> impl Future<Output = ()> + use<> {
         let listener = daemon.listen(self.port, "gRPC");
-        let (ready, shutdown) = (daemon.readiness().subscribe(), daemon.shutdown());
+        let (ready, shutdown) = (once_ready(daemon.readiness().subscribe()), daemon.shutdown());
         async move {
             if let Some(listener) = shutdown.run_until_cancelled(listener).await {
                 let handler = move |report| hand_over(reporter.clone(), report);
@@ -57,6 +64,14 @@ impl Labeler {
             }
         }
     }
+}
+
+/// Older charts restart the pod by the Labeler's health, and a restart forgets all reports. So it
+/// does not follow readiness through an outage.
+fn once_ready(mut ready: watch::Receiver<bool>) -> watch::Receiver<bool> {
+    let (latch, has_been_ready) = watch::channel(false);
+    tokio::spawn(async move { latch.send(ready.wait_for(|ready| *ready).await.is_ok()) });
+    has_been_ready
 }
 
 async fn hand_over(

@@ -72,7 +72,7 @@ async fn serve(flags: &Flags, mut daemon: Daemon) -> Result<(), Failure> {
     let (readiness, shutdown) = (daemon.readiness(), daemon.shutdown());
     let serving =
         labeler.map(|labeler| tokio::spawn(labeler.serve(&daemon, controller.reporter())));
-    daemon.serve_apart_on(flags.grpc.http_port(&flags.common))?;
+    daemon.serve_apart_on(flags.grpc.http_ports(&flags.common))?;
     controller.run(readiness, shutdown).await;
     if let Some(serving) = serving {
         serving.await?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use nfd_api::Client;
-use nfd_daemon::{CommonFlags, Daemon, Failure};
+use nfd_daemon::{CommonFlags, Daemon, Failure, OldPortFlags};
 use nfd_sources::Host;
 use nfd_topology::{ConfigUri, Settings, Updater};
 
@@ -57,6 +57,8 @@ struct Flags {
     /// Read sysfs under this folder.
     #[arg(long, value_name = "DIR")]
     host_root: Option<PathBuf>,
+    #[command(flatten)]
+    old_ports: OldPortFlags,
     #[command(flatten)]
     common: CommonFlags,
 }
@@ -112,7 +114,7 @@ async fn work(flags: &Flags, mut daemon: Daemon) -> Result<(), Failure> {
         let outcome = shutdown.run_until_cancelled(updater.run_once()).await;
         return Ok(outcome.ok_or("stopped before anything was published")??);
     }
-    daemon.serve();
+    daemon.serve_on_each(flags.old_ports.ports().into_iter().chain([flags.common.port()]));
     shutdown.run_until_cancelled(updater.run(readiness)).await;
     Ok(())
 }

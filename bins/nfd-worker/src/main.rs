@@ -64,7 +64,7 @@ async fn run(worker: Worker<impl Publisher>, flags: &Flags, daemon: Daemon) -> R
         let outcome = shutdown.run_until_cancelled(worker.run_once()).await;
         return Ok(outcome.ok_or("stopped before anything was published")??);
     }
-    daemon.serve_on(flags.grpc.http_port(&flags.common, false));
+    daemon.serve_on_each(flags.grpc.http_ports(&flags.common, false));
     shutdown.run_until_cancelled(worker.run(readiness)).await;
     Ok(())
 }

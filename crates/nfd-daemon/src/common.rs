@@ -63,7 +63,17 @@ impl CommonFlags {
 
     /// The feature gates, with the last setting of each.
     pub fn gates(&self) -> Gates {
-        let mut gates = Gates::default();
+        self.gates_over(Gates::default())
+    }
+
+    /// Whether `NodeFeatureAPI` is set either way, so that its default makes no difference.
+    pub(crate) fn names_node_feature_gate(&self) -> bool {
+        let over =
+            |node_feature_api| self.gates_over(Gates { node_feature_api, ..Gates::default() });
+        over(true) == over(false)
+    }
+
+    fn gates_over(&self, mut gates: Gates) -> Gates {
         for (gate, on) in self.feature_gates.iter().flat_map(|settings| &settings.0) {
             *gate(&mut gates) = *on;
         }

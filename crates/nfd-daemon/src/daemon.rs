@@ -1,5 +1,6 @@
 //! The entry point: a runtime, logs and signals around a daemon's work.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::path::Path;
 use std::process::ExitCode;
@@ -13,6 +14,7 @@ use serde::de::DeserializeOwned;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Loader;
@@ -181,25 +183,31 @@ impl Daemon {
 
     /// [`serve`](Self::serve) on another port, or on none.
     pub fn serve_on(self, port: Option<u16>) {
-        if let Some(port) = port {
-            tokio::spawn(self.pages(port));
-        }
+        self.serve_on_each(port);
     }
 
-    /// [`serve_on`](Self::serve_on) from a thread of its own, for a daemon whose work can keep its
-    /// thread for longer than a probe waits.
-    pub fn serve_apart_on(self, port: Option<u16>) -> std::io::Result<()> {
-        let Some(port) = port else { return Ok(()) };
+    /// [`serve`](Self::serve) on each of these ports.
+    pub fn serve_on_each(self, ports: impl IntoIterator<Item = u16>) {
+        tokio::spawn(self.pages(BTreeSet::from_iter(ports)));
+    }
+
+    /// [`serve_on_each`](Self::serve_on_each) from a thread of its own, for a daemon whose work can
+    /// keep its thread for longer than a probe waits.
+    pub fn serve_apart_on(self, ports: impl IntoIterator<Item = u16>) -> std::io::Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let pages = self.pages(port);
+        let pages = self.pages(BTreeSet::from_iter(ports));
         std::thread::Builder::new().name("health".into()).spawn(move || runtime.block_on(pages))?;
         Ok(())
     }
 
-    fn pages(self, port: u16) -> impl Future<Output = ()> {
-        let listener = self.listen(port, "health and metrics");
+    fn pages(self, ports: BTreeSet<u16>) -> impl Future<Output = ()> {
         let (alive, ready) = (self.liveness.subscribe(), self.readiness.subscribe());
-        let pages = Pages { registry: self.registry, alive, ready };
-        async move { pages.serve(listener.await).await }
+        let pages = Arc::new(Pages { registry: self.registry, alive, ready });
+        let serve = move |port| {
+            let listener = http::listen(self.bind_address, port, "health and metrics");
+            let pages = pages.clone();
+            async move { pages.serve(listener.await).await }
+        };
+        async move { drop(JoinSet::from_iter(ports.into_iter().map(serve)).join_all().await) }
     }
 }

@@ -1,4 +1,4 @@
-//! `/healthz`, `/readyz` and `/metrics`.
+//! `/healthz`, `/readyz`, `/metrics` and gRPC health.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -8,12 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http_body_util::Full;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Response, StatusCode};
-use hyper_util::rt::TokioIo;
+use hyper::{Request, Response, StatusCode};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
 use socket2::{Domain, Socket, Type};
@@ -22,8 +23,12 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
+use crate::grpc_health;
+
 const MAX_CONNECTIONS: usize = 32;
 const MAX_REQUEST_BYTES: usize = 16 << 10;
+const MAX_STREAMS: u32 = 4;
+const WINDOW_BYTES: u32 = 64 << 10;
 const CONNECTION_TIME: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -75,8 +80,7 @@ pub(crate) struct Pages {
 }
 
 impl Pages {
-    pub(crate) async fn serve(self, listener: TcpListener) {
-        let pages = Arc::new(self);
+    pub(crate) async fn serve(self: Arc<Self>, listener: TcpListener) {
         let mut open = VecDeque::<JoinHandle<()>>::new();
         loop {
             let Ok((stream, _)) = listener.accept().await else {
@@ -90,18 +94,30 @@ impl Pages {
             {
                 oldest.abort();
             }
-            open.push_back(tokio::spawn(Arc::clone(&pages).converse(stream)));
+            open.push_back(tokio::spawn(Arc::clone(&self).converse(stream)));
             // Within a burst, those who have sent their request are answered before any is dropped.
             tokio::task::yield_now().await;
         }
     }
 
     async fn converse(self: Arc<Self>, stream: TcpStream) {
-        let answer = service_fn(|request| {
-            std::future::ready(Ok::<_, Infallible>(self.page(request.uri().path())))
+        let answer = service_fn(|request: Request<Incoming>| {
+            let pages = Arc::clone(&self);
+            async move {
+                // Charts that probe over gRPC restart the pod by it, so it follows `/healthz`.
+                let is_alive = *pages.alive.borrow();
+                Ok::<_, Infallible>(match request.uri().path() {
+                    grpc_health::PATH => grpc_health::check(request.into_body(), is_alive).await,
+                    path => pages.page(path).map(BodyExt::boxed),
+                })
+            }
         });
-        let mut server = http1::Builder::new();
-        server.keep_alive(false).max_buf_size(MAX_REQUEST_BYTES);
+        let mut server = auto::Builder::new(TokioExecutor::new());
+        server.http1().keep_alive(false).max_buf_size(MAX_REQUEST_BYTES);
+        server
+            .http2()
+            .max_concurrent_streams(MAX_STREAMS)
+            .initial_connection_window_size(WINDOW_BYTES);
         // A client that stalls or hangs up is its own problem.
         let _ =
             timeout(CONNECTION_TIME, server.serve_connection(TokioIo::new(stream), answer)).await;
@@ -145,7 +161,7 @@ mod tests {
         crate::process::register(&mut registry, "nfd_test");
         let address = listener.local_addr().unwrap();
         let (_, alive) = watch::channel(true);
-        tokio::spawn(Pages { registry, alive, ready }.serve(listener));
+        tokio::spawn(Arc::new(Pages { registry, alive, ready }).serve(listener));
         (address, readiness)
     }
 

@@ -46,8 +46,10 @@ mod environment;
 mod file_watch;
 mod flags;
 mod grpc_flags;
+mod grpc_health;
 mod http;
 mod logs;
+mod old_ports;
 mod process;
 
 pub use common::{CommonFlags, Gates};
@@ -55,6 +57,7 @@ pub use daemon::{Daemon, run};
 pub use environment::{MissingVariable, namespace, node_name};
 pub use flags::{List, parse_flags, parse_known_flags};
 pub use grpc_flags::{GrpcFlags, IncompleteTls};
+pub use old_ports::OldPortFlags;
 
 /// Whatever ends a daemon or refuses a config. It is shown as one line.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;

@@ -1,6 +1,7 @@
 //! The master's Labeler, called by grpcurl and by our worker.
 
 mod certificates;
+mod old_charts;
 
 use std::process::Command;
 use std::thread;

@@ -97,7 +97,14 @@ fn contents(node: &Value) -> BTreeSet<String> {
         ("allocatable", &node["status"]["allocatable"]),
     ] {
         let entries = map.as_object().into_iter().flatten();
-        lines.extend(entries.map(|(key, value)| line(kind, key, text(value))));
+        lines.extend(entries.map(|(key, value)| {
+            // The order of this list depends on when it was last written.
+            let mut parts = Vec::from_iter(text(value).split(','));
+            if *key == format!("{OWN}taints") {
+                parts.sort_unstable();
+            }
+            line(kind, key, &parts.join(","))
+        }));
     }
     for taint in items(&node["spec"]["taints"]) {
         let [key, value, effect] = ["key", "value", "effect"].map(|field| text(&taint[field]));
