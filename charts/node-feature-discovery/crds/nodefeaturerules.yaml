@@ -369,6 +369,9 @@ spec:
                           description: When they were hit, rounded up to a tenth of the window.
                           format: date-time
                           type: string
+                        digests:
+                          description: "For a NoExecute taint, which they are: eight hex digits of a digest of each one's name."
+                          type: string
                         item:
                           description: The item.
                           properties:

@@ -23,7 +23,7 @@ use crate::fleet::Name;
 use crate::fleet::overview::Overview;
 use crate::reports::{Answer, Submission};
 use crate::status::write_statuses;
-use crate::{Fleet, Job, Settings, Write};
+use crate::{Fleet, Job, Settings, Write, probes};
 
 /// Stands for "never" where a timer needs a time.
 pub(crate) const FAR: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -32,6 +32,7 @@ pub(crate) enum Done {
     Written(Write, Result<Option<String>, Error>),
     Read(Name, Result<Box<NodeState>, Error>),
     DeletionChecked(Name, Result<bool, Error>),
+    PublishingChecked(Result<bool, Error>),
 }
 
 pub(crate) struct Driver {
@@ -224,13 +225,16 @@ impl Driver {
                     Done::Read(name, result.map(Box::new))
                 })
             }
-            // A list, unlike a get, tells a missing object from a missing kind.
             Job::ConfirmDeletion(name) => self.jobs.spawn(async move {
-                let query =
-                    NODE_FEATURE_RULES.with("fieldSelector", format_args!("metadata.name={name}"));
-                let found = client.list(&query, &mut MetaDecoder(drop)).await;
-                Done::DeletionChecked(name, found.map(|found| !found.is_empty()))
+                let counts = probes::rule_object_counts(&client, &name).await;
+                Done::DeletionChecked(name, counts)
             }),
+            Job::CheckPublishing => {
+                let namespace = self.config.namespace.clone();
+                self.jobs.spawn(async move {
+                    Done::PublishingChecked(probes::workers_can_publish(&client, &namespace).await)
+                })
+            }
         };
     }
 
@@ -248,6 +252,7 @@ impl Driver {
                 self.fleet.on_written(&write, result, now);
             }
             Done::Read(name, result) => self.fleet.on_read(&name, result.map(|state| *state), now),
+            Done::PublishingChecked(can) => self.fleet.on_publishing_checked(can, now),
             Done::DeletionChecked(name, exists) => {
                 self.fleet.on_deletion_checked(&name, exists, now)
             }

@@ -31,6 +31,7 @@ mod fleet;
 pub mod gc;
 mod guards;
 mod metrics;
+mod probes;
 mod prune;
 mod reports;
 mod revision;

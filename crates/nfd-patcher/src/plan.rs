@@ -127,8 +127,10 @@ impl<'a> Planner<'a> {
     }
 
     fn lift_startup_taint(&mut self, wanted: &AttributeSet) {
-        let is_ready = self.options.has_reported && !self.options.features_missing;
-        let Some(key) = self.config.startup_taint.get().filter(|_| is_ready) else { return };
+        let Some(key) = self.config.startup_taint.get().filter(|_| self.options.has_reported)
+        else {
+            return;
+        };
         let writes_resources =
             self.plan.changes.iter().any(|change| change.kind == Kind::ExtendedResource);
         // One that a rule gives, or gave, is that rule's business.

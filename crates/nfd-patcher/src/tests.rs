@@ -293,9 +293,7 @@ fn the_startup_taint_goes_after_every_output_and_only_once_the_worker_has_report
     let mut wanted = wanting(&[(X, "1")], &[]);
     let reported = Options { has_reported: true, ..Options::default() };
     let left = |node: &Value| read(&config, node).taints().to_vec();
-    for options in [Options::default(), Options { features_missing: true, ..reported.clone() }] {
-        assert_eq!(left(&step(&config, &node, &wanted, &options).1), taints);
-    }
+    assert_eq!(left(&step(&config, &node, &wanted, &Options::default()).1), taints);
     let (plan, after) = step(&config, &node, &wanted, &reported);
     assert_eq!((plan.patches.len(), &*left(&after)), (1, &taints[1..]));
 

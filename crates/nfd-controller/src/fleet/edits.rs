@@ -28,6 +28,7 @@ impl Fleet {
             Event::Deleted(object) => {
                 self.rules.mark_deleted(|name| **name == object.meta.name, now)
             }
+            Event::Interrupted(error) if error.is_not_found() => self.rules.note_crd_outage(),
             _ => {}
         }
         self.next_expiry = Some(now);

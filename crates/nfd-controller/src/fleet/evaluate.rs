@@ -78,7 +78,7 @@ impl Fleet {
         self.overview.touch();
         let Some(node) = self.nodes.get_mut(name) else { return };
         if let Some(basis) = &mut node.basis {
-            basis.drop_deleted(&heard, &self.config);
+            basis.drop_deleted(&heard, &self.features, &self.config);
         }
         let latest = Answer { setup: &setup, heard: &heard, decision: &decision };
         match self.doubt(name, latest, &outcome, now) {
@@ -114,9 +114,11 @@ impl Fleet {
                     || losses::unwanted(&node.state, &outcome.wanted)
                         .any(|key| self.loss_guard.holds(&key)));
             let was_held = |key: &Key| {
-                let was_reported =
-                    node.doubt.as_ref().is_some_and(|one| one.has_from_worker(key, &setup.policy));
-                was_reported || is_held_whole || self.loss_guard.holds(key)
+                is_held_whole
+                    || match &node.doubt {
+                        Some(doubt) => doubt.has_from_worker(key, &setup.policy),
+                        None => self.loss_guard.holds(key),
+                    }
             };
             let mut kept = losses::as_found(&node.state, latest, was_held);
             kept.iter().find(|loss| loss.key.is_guarded())?;
@@ -211,6 +213,7 @@ impl Fleet {
         node.outcome = Some(outcome);
         if changed {
             node.pace.start_afresh();
+            node.refusals.iter_mut().for_each(|refusals| refusals.retry_at_once());
             self.check(name, lane);
         }
     }
@@ -236,6 +239,7 @@ impl Fleet {
         summary.has_worker =
             heard.over_grpc.is_some() || !is_kept && heard.selected(&setup.policy).any(is_own);
         summary.is_incomplete = setup.is_incomplete(heard);
+        summary.has_reported = heard.workers_report(&setup.policy).is_some();
         summary.awaits_worker = heard.awaits_worker();
         if summary.has_worker {
             let others = heard.selected(&setup.policy).filter(|one| one.by_worker && !is_own(one));

@@ -17,7 +17,7 @@ impl Fleet {
         self.expire_at(now + delay.to_std());
     }
 
-    fn expire_at(&mut self, time: Instant) {
+    pub(super) fn expire_at(&mut self, time: Instant) {
         self.next_expiry = Some(self.next_expiry.map_or(time, |next| next.min(time)));
     }
 
@@ -28,25 +28,27 @@ impl Fleet {
             return;
         }
         let grace = self.config.node_feature_grace_period.to_std();
-        let mut expired = Vec::new();
         let mut later =
             Vec::from_iter(self.deleted_rules().map(|(_, due)| due).filter(|due| *due > now));
+        let has_grace_periods = self.has_grace_periods();
+        let mut is_over = |due: Instant, needs_asking: bool| {
+            later.extend((due > now).then(|| due.max(now + GRAIN)));
+            due <= now && (!needs_asking || self.publishing.was_possible(due))
+        };
+        let of_third_parties = self.features.expire(grace, |due| is_over(due, true));
+        let mut expired = Vec::new();
         for (name, node) in &mut self.nodes {
-            let due = match node.worker {
-                Worker::Awaited(since) | Worker::Unheard(since) | Worker::Kept(since, _) => {
-                    since + grace
-                }
-                Worker::Object | Worker::Overdue | Worker::Reported(_) => continue,
-            };
-            if due > now {
-                later.push(due.max(now + GRAIN));
-            } else {
+            if let Worker::Awaited(since) | Worker::Unheard(since) | Worker::Kept(since, _) =
+                node.worker
+                && is_over(since + grace, has_grace_periods)
+            {
                 let may_still_call = self.serves_grpc && matches!(node.worker, Worker::Unheard(_));
                 node.worker = if may_still_call { Worker::Overdue } else { Worker::Object };
                 expired.push(name.clone());
             }
         }
         self.next_expiry = later.into_iter().min();
+        of_third_parties.iter().for_each(|name| self.evaluate(name, Lane::Urgent));
         expired.iter().for_each(|name| self.evaluate(name, Lane::Bulk));
     }
 
@@ -56,7 +58,7 @@ impl Fleet {
         self.rules.entries.iter().filter_map(move |(name, entry)| match entry.life {
             Life::Deleted(time) => Some((name, time + delay)),
             Life::AskAgain(time) => Some((name, time)),
-            Life::Present | Life::Confirming => None,
+            Life::Present | Life::Confirming | Life::Orphaned => None,
         })
     }
 
@@ -69,7 +71,7 @@ impl Fleet {
     }
 
     /// Takes the answer to [`Job::ConfirmDeletion`](super::Job::ConfirmDeletion): whether the object
-    /// exists, or a "not found" if its whole kind does not.
+    /// still counts, or a "not found" if its whole kind does not.
     pub fn on_deletion_checked(&mut self, name: &str, exists: Result<bool, Error>, now: Instant) {
         let kind_is_gone = exists.as_ref().is_err_and(Error::is_not_found);
         let was_gone = self.rules.kind_is_gone;
@@ -81,7 +83,8 @@ impl Fleet {
         self.rules.kind_is_gone = kind_is_gone || was_gone && exists.is_err();
         if was_gone && !self.rules.kind_is_gone {
             // The objects get their delay again, to follow their CRD.
-            for entry in self.rules.entries.values_mut().filter(|one| one.life != Life::Present) {
+            let deleted = self.rules.entries.values_mut();
+            for entry in deleted.filter(|one| !matches!(one.life, Life::Present | Life::Orphaned)) {
                 entry.life = Life::Deleted(now);
             }
         }
@@ -89,8 +92,15 @@ impl Fleet {
         let entry = self.rules.entries.get_mut(name);
         let Some(entry) = entry.filter(|entry| entry.life == Life::Confirming) else { return };
         entry.life = Life::AskAgain(now + ASK_AGAIN);
-        if matches!(exists, Ok(false)) {
-            self.remove_rules(name);
+        match exists {
+            Ok(false) if entry.went_with_crd && entry.in_force.is_some() => {
+                entry.orphan(self.clock.time(now));
+                self.rules_changed();
+            }
+            Ok(false) => self.remove_rules(name),
+            // If it is merely back, the watch brings it and clears this.
+            Ok(true) => entry.went_with_crd = true,
+            Err(_) => entry.went_with_crd |= kind_is_gone,
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use nfd_api::NodeFeatureObject;
 use nfd_policy::{Config, Report};
 
+use super::features::FeatureStore;
 use super::setup::Policy;
 
 /// It shares its objects with the store, so keeping an earlier one costs little.
@@ -72,13 +73,13 @@ impl Heard {
             && objects(self) == objects(other)
     }
 
-    /// Takes out the third parties' objects that have been deleted since.
-    pub(super) fn drop_deleted(&mut self, latest: &Heard, config: &Config) {
+    /// Takes out the third parties' objects that have been deleted on purpose since.
+    pub(super) fn drop_deleted(&mut self, latest: &Heard, store: &FeatureStore, config: &Config) {
         self.objects.retain(|old| {
             let is_it = |new: &Arc<NodeFeatureObject>| {
                 (&new.namespace, &new.name) == (&old.namespace, &old.name)
             };
-            is_workers(old, config) || latest.objects.iter().any(is_it)
+            is_workers(old, config) || store.went_in_outage(old) || latest.objects.iter().any(is_it)
         });
     }
 }

@@ -10,7 +10,8 @@ use nfd_patcher::NodeState;
 use nfd_policy::Report;
 
 use super::heard::is_workers;
-use super::node::{Node, Sync, Worker, version};
+use super::node::{Node, SyncState, Worker, version};
+use super::publishing::HESITATION;
 use super::{Fleet, Lane, Name, Stream};
 use crate::ReportError;
 use crate::clock::Time;
@@ -77,10 +78,10 @@ impl Fleet {
             node.pace.start_afresh();
         }
         node.state = state;
-        if node.sync == Sync::Used {
-            node.sync = Sync::Fresh;
+        if node.sync == SyncState::Used {
+            node.sync = SyncState::Fresh;
         }
-        node.note_progress(Sync::Fresh);
+        node.note_progress(SyncState::Fresh);
         if !changed {
             return;
         }
@@ -135,8 +136,7 @@ impl Fleet {
         match event {
             Event::Listed(objects) => {
                 for gone in self.features.missing_from(&objects) {
-                    self.features.remove(&gone);
-                    self.lose_features(gone, Lane::Bulk, now);
+                    self.miss_features(&gone, Lane::Bulk, now);
                 }
                 objects.into_iter().for_each(|object| self.put_features(object, Lane::Bulk, now));
             }
@@ -147,12 +147,23 @@ impl Fleet {
                 }
                 self.put_features(object, Lane::Urgent, now);
             }
-            Event::Deleted(object) => {
-                if let Some(stored) = self.features.remove(&object) {
-                    self.lose_features(stored, Lane::Urgent, now);
-                }
+            Event::Deleted(object) => self.miss_features(&object, Lane::Urgent, now),
+            Event::Interrupted(error) if error.is_not_found() && self.has_started() => {
+                self.block_publishing(now)
             }
             _ => {}
+        }
+    }
+
+    fn miss_features(&mut self, object: &NodeFeatureObject, lane: Lane, now: Instant) {
+        if !is_workers(object, &self.config) {
+            self.features.mark_absent(object, now);
+            if self.publishing.is_blocked() {
+                self.features.blame_outage(now);
+            }
+            self.expire_at(now + HESITATION);
+        } else if let Some(stored) = self.features.remove(object) {
+            self.lose_features(stored, lane, now);
         }
     }
 
@@ -235,6 +246,7 @@ impl Fleet {
                 Worker::Unheard(now)
             };
             self.expire_after(now, grace);
+            self.publishing.ask_soon(now);
         }
         self.evaluate(&name, lane);
     }

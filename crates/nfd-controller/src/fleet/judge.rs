@@ -5,29 +5,26 @@ use std::collections::BTreeSet;
 use nfd_policy::Wanted;
 use nfd_rules::{Effect, Taint};
 
-use super::node::{Doubt, Node};
+use super::node::{Doubt, Node, Outcome};
 use super::{Fleet, Lane, Name, Phase};
 use crate::clock::Time;
-use crate::guards::{Census, Claim, Eviction, Key, MassLoss, Memory};
+use crate::guards::{Census, Claim, Claimant, Eviction, EvictionKind, Key, MassLoss, Memory};
 
 impl Node {
-    /// Its features are missing, or it stays as it was found although it should be evicted.
-    fn may_be_evicted_later(&self) -> bool {
-        let mut doubt = self.doubt.iter().filter(|_| self.basis.is_none());
-        self.is_incomplete()
-            || doubt.any(|doubt| self.state.new_evictions(&doubt.outcome.wanted).next().is_some())
-    }
-
     /// The `NoExecute` taints that it should have and has not, each with its rule object.
     pub(super) fn new_evictions(&self) -> impl Iterator<Item = (&str, &Name)> {
-        let outcome = self.outcome.as_ref().filter(|outcome| !outcome.summary.is_incomplete);
-        outcome.into_iter().flat_map(|outcome| {
-            let taints = self.state.new_evictions(&outcome.wanted);
-            taints.filter(|taint| !self.spared.contains(&taint.key)).filter_map(|taint| {
-                let (key, object) =
-                    outcome.summary.evictions.iter().find(|one| one.0 == taint.key)?;
-                Some((key.as_str(), object))
-            })
+        let outcome = self.outcome.iter().filter(|outcome| !outcome.summary.is_incomplete);
+        let evictions = outcome.flat_map(|outcome| self.evictions_in(outcome));
+        evictions.filter(|(key, _)| !self.spared.iter().any(|spared| spared == key))
+    }
+
+    fn evictions_in<'a>(
+        &'a self,
+        outcome: &'a Outcome,
+    ) -> impl Iterator<Item = (&'a str, &'a Name)> {
+        self.state.new_evictions(&outcome.wanted).filter_map(|taint| {
+            let (key, object) = outcome.summary.evictions.iter().find(|one| one.0 == taint.key)?;
+            Some((key.as_str(), object))
         })
     }
 }
@@ -52,7 +49,7 @@ impl Fleet {
             return;
         }
         let served = std::mem::take(&mut self.served);
-        self.loss_guard.remember(self.held_reports.iter().chain(&of_trials).chain(&served));
+        self.loss_guard.remember(&self.held_reports, of_trials.iter().chain(&served));
         self.spare();
         self.judge_evictions(now);
 
@@ -69,10 +66,15 @@ impl Fleet {
         }
     }
 
-    pub(super) fn mass_losses(&self, claims: &[Claim<'_>], now: Time) -> Vec<MassLoss> {
+    pub(super) fn mass_losses(
+        &self,
+        claimant: Claimant,
+        claims: &[Claim<'_>],
+        now: Time,
+    ) -> Vec<MassLoss> {
         let fleet = self.nodes.values().map(Node::holder);
         let is_released = |key: &Key| self.rules.allows_removal(key);
-        self.loss_guard.judge(&self.config.guards, now, claims, fleet, is_released)
+        self.loss_guard.judge(&self.config.guards, now, claimant, claims, fleet, is_released)
     }
 
     fn judge_doubts(&mut self, now: Time) {
@@ -82,7 +84,7 @@ impl Fleet {
             Some(Claim { node: name, scope: &node.scope, losses: &doubt.losses })
         });
         let claims = Vec::from_iter(claims);
-        let mass = self.mass_losses(&claims, now);
+        let mass = self.mass_losses(Claimant::Reports, &claims, now);
         let free = claims.iter().filter(|claim| !mass.iter().any(|one| one.stops(claim)));
         for name in Vec::from_iter(free.map(|claim| claim.node.clone())) {
             let lane = self.doubts.get(&name).copied().unwrap_or(Lane::Bulk);
@@ -103,7 +105,7 @@ impl Fleet {
         wanted.is_some_and(|wanted| doubt.losses.iter().all(|loss| loss.key.is_in(wanted)))
     }
 
-    /// No hold keeps a `NoExecute` taint on a node.
+    /// No hold keeps a `NoExecute` taint on a node, unless it holds the one that is to replace it.
     fn spare(&mut self) {
         let mut changed = Vec::new();
         for name in &self.to_evict {
@@ -114,7 +116,14 @@ impl Fleet {
             let tried = self.trials.joint.as_ref().and_then(|trial| trial.nodes.get(name));
             let tried = tried.map(|one| one.with_latest.as_ref().unwrap_or(&one.outcome.wanted));
             let latest = tried.unwrap_or(&latest.wanted);
-            let keys = evicting(&outcome.wanted).map(|taint| &taint.key);
+            let edits = self.trials.joint.iter().flat_map(|trial| trial.setup.objects.values());
+            let is_replaced = |taint: &Taint| {
+                node.state.new_evictions(latest).next().is_some()
+                    && edits.clone().any(|edit| edit.replaced_taints.contains(&taint.name()))
+            };
+            let keys = evicting(&outcome.wanted)
+                .filter(|taint| !is_replaced(taint))
+                .map(|taint| &taint.key);
             let spared = keys.filter(|key| !evicting(latest).any(|taint| taint.key == **key));
             let spared = Vec::from_iter(spared.cloned());
             if std::mem::replace(&mut node.spared, spared) != node.spared {
@@ -150,12 +159,27 @@ impl Fleet {
                 scope: &node.scope,
                 key,
                 object,
-                is_allowed: self.rules.allows_eviction(object, key),
+                kind: match self.rules.allows_eviction(object, key) {
+                    true => EvictionKind::Allowed,
+                    false => EvictionKind::Guarded,
+                },
+            }));
+        }
+        for (name, node) in self.doubts.keys().filter_map(|name| nodes.get_key_value(name)) {
+            let doubt = node.doubt.as_deref().filter(|_| node.basis.is_none());
+            let later = doubt.into_iter().flat_map(|doubt| node.evictions_in(&doubt.outcome));
+            let (scope, kind) = (&node.scope, EvictionKind::Later);
+            waiting.extend(later.map(|(key, object)| Eviction {
+                node: name,
+                scope,
+                key,
+                object,
+                kind,
             }));
         }
         let mut census = Census::default();
         if !waiting.is_empty() || self.eviction_guard.has_holds() {
-            nodes.values().for_each(|node| census.add(&node.scope, node.may_be_evicted_later()));
+            nodes.values().for_each(|node| census.add(&node.scope, node.is_incomplete()));
         }
         for name in self.eviction_guard.judge(guards, now, &waiting, &census) {
             if let Some(node) = self.nodes.get_mut(&name) {

@@ -1,6 +1,18 @@
 //! All that the master knows, and what follows from it. No I/O: events and the time come in, and
 //! jobs go out.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | trial | An edit or a new config, run on every node before it comes into force. |
+//! | doubt | A node's latest input, while it waits for the loss guard. |
+//! | basis | The input whose answer a node shows. A node without one is kept *as found*. |
+//! | gift | What a report gave within the window. Taking it back is no loss. |
+//! | served | A mass loss that has waited its time. |
+//! | grant | The eviction guard's leave to put one `NoExecute` taint on one node. |
+//! | welcome | A `NoExecute` taint that comes with a new node's first report, and needs no grant. |
+//! | spared | A `NoExecute` taint that goes although the change that ends it is held. |
 
+mod answers;
 mod edits;
 mod evaluate;
 mod expiry;
@@ -16,7 +28,9 @@ mod node;
 pub(crate) mod overview;
 mod pace;
 pub(crate) mod preview;
+mod publishing;
 mod queue;
+mod refusals;
 mod rules;
 mod setup;
 mod streams;
@@ -36,6 +50,7 @@ use self::features::FeatureStore;
 use self::groups::Groups;
 pub use self::jobs::{Job, Write};
 use self::node::Node;
+use self::publishing::Publishing;
 use self::queue::{Lane, Queue};
 use self::rules::RuleStore;
 use self::setup::{Policy, Setup};
@@ -45,7 +60,7 @@ use self::summary::Summary;
 use self::trials::Trials;
 use crate::clock::{Clock, Time};
 use crate::events::Notice;
-use crate::guards::{EvictionGuard, LossGuard, MassLoss, Scope};
+use crate::guards::{EvictionGuard, Key, LossGuard, MassLoss, Scope};
 use crate::metrics::Metrics;
 use crate::{ReportError, Settings};
 
@@ -96,6 +111,11 @@ pub struct Fleet {
     to_look_up: BTreeSet<Name>,
     /// When something that is being held on to may run out.
     next_expiry: Option<Instant>,
+    publishing: Publishing,
+    /// Since when some watch has not been current.
+    blind_since: Option<Instant>,
+    /// What the API server has lately refused on some node.
+    refused_elsewhere: BTreeSet<Key>,
     /// The API server asked for a pause until then.
     throttled_until: Option<Instant>,
 
@@ -155,6 +175,9 @@ impl Fleet {
             to_check: Queue::default(),
             to_look_up: BTreeSet::new(),
             next_expiry: None,
+            publishing: Publishing::default(),
+            blind_since: None,
+            refused_elsewhere: BTreeSet::new(),
             throttled_until: None,
             awaited: BTreeSet::new(),
             trials: Trials::default(),
@@ -184,7 +207,12 @@ impl Fleet {
         }
         // While a watch is down, the undoing of a mistake may have gone unseen.
         if !is_current {
+            self.blind_since = self.blind_since.or(self.has_started().then_some(now));
             return false;
+        }
+        // Workers could most likely not publish either.
+        if let Some(blind) = self.blind_since.take() {
+            self.move_grace_periods(|since| now - blind.saturating_duration_since(since));
         }
         let time = self.clock.time(now);
         if self.phase == Phase::Syncing {
@@ -227,6 +255,7 @@ impl Fleet {
         let times = [
             self.streams.current_from(),
             self.next_expiry,
+            self.publishing.due(),
             self.next_verdict.and_then(|time| self.clock.instant(time)),
             self.to_check.next_due(),
             self.throttled_until,

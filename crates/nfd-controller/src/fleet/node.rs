@@ -9,6 +9,7 @@ use nfd_policy::{Kind, Report, Wanted};
 
 use super::heard::Heard;
 use super::pace::Pace;
+use super::refusals::Refusals;
 use super::setup::Policy;
 use super::summary::Summary;
 use crate::clock::Time;
@@ -17,9 +18,10 @@ use crate::guards::{Holder, Key, Losses, Scope};
 
 pub(super) struct Node {
     pub(super) state: NodeState,
-    pub(super) sync: Sync,
+    pub(super) sync: SyncState,
     pub(super) worker: Worker,
     pub(super) pace: Pace,
+    pub(super) refusals: Option<Box<Refusals>>,
     pub(super) scope: Scope,
     /// The input that `outcome` rests on. Without one, only what the Node has is known.
     pub(super) basis: Option<Heard>,
@@ -61,7 +63,7 @@ impl Doubt {
 
 /// How far `state` can be trusted.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Sync {
+pub(super) enum SyncState {
     /// It has just been read.
     Fresh,
     /// It has been planned on. Without a watch, it is read again before the next plan.
@@ -106,8 +108,9 @@ impl Node {
                 Worker::Awaited(now)
             },
             state,
-            sync: Sync::Fresh,
+            sync: SyncState::Fresh,
             pace: Pace::new(now),
+            refusals: None,
             scope,
             basis: None,
             outcome: None,
@@ -128,8 +131,8 @@ impl Node {
     }
 
     /// Ends the wait for a newer state, if the present one is new enough.
-    pub(super) fn note_progress(&mut self, then: Sync) {
-        if let Sync::Behind { version: awaited @ Some(_), .. } = self.sync
+    pub(super) fn note_progress(&mut self, then: SyncState) {
+        if let SyncState::Behind { version: awaited @ Some(_), .. } = self.sync
             && version(self.state.resource_version()) >= awaited
         {
             self.sync = then;
@@ -138,14 +141,14 @@ impl Node {
 
     /// Without a watch, has the Node read before its next plan.
     pub(super) fn distrust(&mut self) {
-        if self.sync == Sync::Fresh {
-            self.sync = Sync::Used;
+        if self.sync == SyncState::Fresh {
+            self.sync = SyncState::Used;
         }
     }
 
     /// Whether a write may have changed the Node since `state` was read.
     pub(super) fn may_be_ahead(&self) -> bool {
-        !matches!(self.sync, Sync::Fresh | Sync::Used)
+        !matches!(self.sync, SyncState::Fresh | SyncState::Used)
     }
 
     /// What it has, or is getting, and would not have with `next`.

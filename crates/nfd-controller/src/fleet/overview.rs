@@ -81,13 +81,13 @@ impl Fleet {
         }
 
         let mut held = self.hold_notices();
-        self.notices.extend(held.remove(&None).unwrap_or_default());
         let (mut totals, mut memories) = (self.totals(), self.memories());
         let mut take = |concerns| totals.remove(&concerns).unwrap_or_default();
         let rules = self.rules.present().map(|(name, entry)| {
             let totals = take(Concerns::Rules(name.clone()));
             let held = held.remove(&Some(name.clone())).unwrap_or_default();
-            let in_force = entry.in_force.as_ref().map(|revision| revision.generation);
+            let in_force =
+                entry.in_force.as_ref().map(|revision| revision.generation).filter(|at| *at > 0);
             let mut next = RuleStatus::default();
             next.last_good = entry.in_force.as_ref().and_then(|revision| revision.store());
             next.guards = memories.remove(name);
@@ -126,6 +126,8 @@ impl Fleet {
             }
         });
         let groups = Vec::from_iter(groups);
+        // These have no object whose status could tell of them.
+        self.notices.extend(held.into_values().flatten());
         self.metrics.group_updates.inc_by(groups.len() as u64);
         Some(Overview { rules, groups })
     }

@@ -80,6 +80,10 @@ impl Pace {
         self.converged = true;
     }
 
+    pub(super) fn expect_more(&mut self) {
+        self.converged = false;
+    }
+
     pub(super) fn is_converged(&self) -> bool {
         self.converged
     }

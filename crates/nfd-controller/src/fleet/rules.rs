@@ -6,12 +6,14 @@ use std::time::Instant;
 
 use nfd_api::{DecodeError, RuleStatus, RulesObject};
 use nfd_policy::RuleSet;
+use nfd_policy::names::{ALLOW_EVICTION, ALLOW_REMOVAL};
 
 use super::Name;
+use super::setup::Setup;
 use crate::clock::Time;
 use crate::events::Target;
 use crate::guards::Key;
-use crate::revision::Revision;
+use crate::revision::{Revision, Trimmed};
 
 /// A NodeFeatureRule whose compiled rules can be shared.
 #[derive(Clone, Debug)]
@@ -26,6 +28,7 @@ pub struct RuleObject {
     /// Its generation.
     pub generation: i64,
     uid: String,
+    allowed: Allowed,
 }
 
 impl RuleObject {
@@ -35,14 +38,20 @@ impl RuleObject {
             .map(|one| (one.status.clone(), one.generation, one.uid.clone()))
             .unwrap_or_default();
         let (name, generation) = (rules.name().clone(), generation.saturating_add(1));
-        Self { name, rules: Ok(rules.into()), status, generation, uid }
+        let allowed = Allowed::of(&rules);
+        Self { name, rules: Ok(rules.into()), status, generation, uid, allowed }
     }
 }
 
 impl From<RulesObject<RuleStatus>> for RuleObject {
     fn from(RulesObject { meta, rules, status, .. }: RulesObject<RuleStatus>) -> Self {
-        let (name, rules) = (meta.name.into(), rules.map(Arc::new));
-        Self { name, rules, status, generation: meta.generation, uid: meta.uid }
+        // The annotations count although the spec may not decode.
+        let annotated = RuleSet::new("", Vec::new())
+            .allowing_evictions(meta.annotations.get(ALLOW_EVICTION))
+            .allowing_removals(meta.annotations.get(ALLOW_REMOVAL));
+        let (name, rules, allowed) =
+            (meta.name.into(), rules.map(Arc::new), Allowed::of(&annotated));
+        Self { name, rules, status, generation: meta.generation, uid: meta.uid, allowed }
     }
 }
 
@@ -55,12 +64,16 @@ pub(super) enum Life {
     Confirming,
     /// That gave no clear answer, and is to be repeated at this time.
     AskAgain(Instant),
+    /// It went with its CRD and has not come back. Nobody named it, so its end waits as an edit does.
+    Orphaned,
 }
 
 pub(super) struct Entry {
     pub(super) target: Target,
     pub(super) generation: i64,
     pub(super) life: Life,
+    /// Its CRD has been seen gone or going since the object last was seen.
+    pub(super) went_with_crd: bool,
     /// None if no version could ever be read.
     pub(super) in_force: Option<Arc<Revision>>,
     /// An edit that has yet to pass the loss guard.
@@ -71,10 +84,24 @@ pub(super) struct Entry {
 }
 
 /// The keys in an object's annotations.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Allowed {
     pub(super) evictions: Vec<String>,
     pub(super) removals: Vec<String>,
+}
+
+impl Allowed {
+    fn of(set: &RuleSet) -> Self {
+        let listed = |keys: &[String]| keys.iter().filter(|key| !key.is_empty()).cloned().collect();
+        Self {
+            evictions: listed(set.allowed_evictions()),
+            removals: listed(set.allowed_removals()),
+        }
+    }
+}
+
+fn no_rules(name: &Name, now: Time) -> Arc<Revision> {
+    Revision::first(RuleSet::new(name.clone(), Vec::new()).into(), 0, now).into()
 }
 
 /// How far an event reaches. The further is the greater.
@@ -107,15 +134,32 @@ impl RuleStore {
         self.entries.iter().filter(|(_, entry)| entry.life == Life::Present)
     }
 
+    /// Whether the setup has an edit whose status says that it is held.
+    pub(super) fn resumes_held_edit(&self, setup: &Setup) -> bool {
+        self.entries.iter().any(|(name, entry)| {
+            let versions = entry.proposed.as_ref().zip(setup.objects.get(name));
+            let stored = entry.status.last_good.as_ref();
+            versions.is_some_and(|(proposed, tried)| Arc::ptr_eq(proposed, tried))
+                && entry.status.observed_generation == entry.generation
+                && stored.is_some_and(|stored| stored.generation != entry.generation)
+        })
+    }
+
+    pub(super) fn note_crd_outage(&mut self) {
+        self.entries.values_mut().for_each(|entry| entry.went_with_crd = true);
+    }
+
     pub(super) fn mark_deleted(&mut self, is_gone: impl Fn(&Name) -> bool, now: Instant) {
         for (_, entry) in self.entries.iter_mut().filter(|(name, _)| is_gone(name)) {
-            entry.life = Life::Deleted(now);
+            if entry.life != Life::Orphaned {
+                entry.life = Life::Deleted(now);
+            }
         }
     }
 
     /// Before the master has started, an object without a stored version is in force as it is.
     pub(super) fn insert(&mut self, object: RuleObject, has_started: bool, now: Time) -> Reach {
-        let RuleObject { name, rules, status, generation, uid } = object;
+        let RuleObject { name, rules, status, generation, uid, allowed } = object;
         let target = Target {
             kind: "NodeFeatureRule",
             namespace: String::new(),
@@ -123,26 +167,36 @@ impl RuleStore {
             uid,
         };
         let known = self.entries.remove(&name);
-        let mut reach = if known.is_some() { Reach::Nothing } else { Reach::Proposals };
-        let (in_force, proposed, allowed) = match known {
-            Some(entry) => (entry.in_force, entry.proposed, entry.allowed),
-            None if has_started && rules.is_ok() && status.last_good.is_none() => {
-                let nothing =
-                    Revision::first(RuleSet::new(name.clone(), Vec::new()).into(), 0, now);
-                (Some(nothing.into()), None, Allowed::default())
+        let is_known = known
+            .as_ref()
+            .is_some_and(|entry| entry.allowed == allowed && entry.life != Life::Orphaned);
+        let mut reach = if is_known { Reach::Nothing } else { Reach::Proposals };
+        let (in_force, proposed) = match known {
+            Some(entry) => {
+                (entry.in_force, entry.proposed.filter(|_| entry.life != Life::Orphaned))
             }
+            None if has_started && status.last_good.is_none() => (Some(no_rules(&name, now)), None),
             None => {
                 reach = Reach::RulesInForce;
                 let stored = status.last_good.as_ref();
                 let stored =
                     stored.and_then(|one| Revision::restore(&name, one, rules.as_ref().ok()));
-                (stored.map(Arc::new), None, Allowed::default())
+                (stored.map(Arc::new), None)
             }
         };
         let unreadable = rules.as_ref().err().cloned();
-        let life = Life::Present;
-        let mut entry =
-            Entry { target, generation, life, in_force, proposed, allowed, unreadable, status };
+        let (life, went_with_crd) = (Life::Present, false);
+        let mut entry = Entry {
+            target,
+            generation,
+            life,
+            went_with_crd,
+            in_force,
+            proposed,
+            allowed,
+            unreadable,
+            status,
+        };
         if let Ok(set) = rules {
             reach = reach.max(entry.propose(set, now));
         }
@@ -152,13 +206,20 @@ impl RuleStore {
 }
 
 impl Entry {
+    /// The version in force, less what the proposed one removes by name.
+    pub(super) fn trimmed(&self) -> Option<Trimmed> {
+        let proposed = self.proposed.as_ref().filter(|_| self.life != Life::Orphaned)?;
+        self.in_force.as_ref()?.trimmed_to(&proposed.set)
+    }
+
+    pub(super) fn orphan(&mut self, now: Time) {
+        self.life = Life::Orphaned;
+        self.proposed = Some(no_rules(&self.target.name.as_str().into(), now));
+    }
+
     /// Known rules stay where they are the same, with all that they remember.
     fn propose(&mut self, set: Arc<RuleSet>, now: Time) -> Reach {
-        let listed = |keys: &[String]| keys.iter().filter(|key| !key.is_empty()).cloned().collect();
-        let (evictions, removals) =
-            (listed(set.allowed_evictions()), listed(set.allowed_removals()));
-        let allowed = Allowed { evictions, removals };
-        let mut changed = std::mem::replace(&mut self.allowed, allowed) != self.allowed;
+        let mut changed = false;
         let Some(in_force) = &mut self.in_force else {
             self.in_force = Some(Revision::first(set, self.generation, now).into());
             return Reach::RulesInForce;

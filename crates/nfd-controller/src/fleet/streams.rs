@@ -65,6 +65,10 @@ impl Streams {
         }
     }
 
+    pub(super) fn needs(&self, stream: Stream) -> bool {
+        self.needed.contains(&stream)
+    }
+
     pub(super) fn is_open(&self, stream: Stream) -> bool {
         self.open.contains(&stream)
     }

@@ -26,6 +26,8 @@ pub(super) struct Summary {
     /// The features that `@` values look at. `None` stands for any.
     pub(super) referenced: Option<Vec<FeatureName>>,
     pub(super) has_worker: bool,
+    /// There are features from the worker, be they kept ones.
+    pub(super) has_reported: bool,
     /// Rules that read `rule.matched` were left out.
     pub(super) awaits_worker: bool,
     /// Some of the node's features or rules are not known, so nothing may be removed from it.
@@ -131,7 +133,7 @@ impl Summary {
 
     /// Whether a node with the same wanted state needs neither a new plan nor a new notice.
     pub(super) fn plans_like(&self, other: &Summary) -> bool {
-        (self.is_incomplete, self.has_worker) == (other.is_incomplete, other.has_worker)
+        (self.is_incomplete, self.has_reported) == (other.is_incomplete, other.has_reported)
             && self.evictions == other.evictions
             && self.node_problems().eq(other.node_problems())
     }

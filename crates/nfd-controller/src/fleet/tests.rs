@@ -19,6 +19,7 @@ struct Rig {
     fleet: Fleet,
     now: Instant,
     version: u64,
+    can_publish: bool,
 }
 
 fn decode<D: Decoder>(mut decoder: D, object: Value) -> D::Output {
@@ -39,7 +40,7 @@ impl Rig {
         let mut config = Config::default();
         (config.namespace, config.enable_taints) = ("nfd".into(), true);
         let fleet = Fleet::new(Arc::new(config), &Settings::default(), Pool::default());
-        Self { fleet, now: Instant::now(), version: 0 }
+        Self { fleet, now: Instant::now(), version: 0, can_publish: true }
     }
 
     /// Nodes that have, and track, the label `a.io/x` if a value is given.
@@ -79,7 +80,12 @@ impl Rig {
 
     fn next(&mut self) -> Option<Job> {
         while self.fleet.advance(self.now) {}
-        self.fleet.next_job(self.now)
+        let job = self.fleet.next_job(self.now);
+        if matches!(job, Some(Job::CheckPublishing)) {
+            self.fleet.on_publishing_checked(Ok(self.can_publish), self.now);
+            return self.next();
+        }
+        job
     }
 
     /// Carries out all writes that are due, as `node: changes`. The Node watch echoes `a.io/x`.
@@ -116,6 +122,32 @@ fn a_workers_features_outlive_its_object_for_the_grace_period() {
 fn a_labelled_node_without_an_object_at_start_loses_nothing_for_as_long() {
     let mut rig = Rig::synced(&[("n", Some("1"))], vec![]);
     assert_eq!(rig.writes_after(299.0), NOTHING);
+    assert_eq!(rig.writes_after(2.0), ["n: -label a.io/x"]);
+}
+
+#[test]
+fn no_grace_period_runs_while_nobody_can_publish() {
+    let mut third_party = asking_for("m", 1);
+    third_party.namespace = "vendor".into();
+    let objects = vec![asking_for("n", 1), features("m", json!({})), third_party];
+    let mut rig = Rig::synced(&[("m", Some("1")), ("n", Some("1"))], objects);
+    rig.writes();
+    rig.can_publish = false;
+    rig.fleet.on_features(Event::Listed(vec![features("m", json!({}))]), rig.now);
+    assert_eq!([rig.writes_after(1.0), rig.writes_after(1000.0)], [NOTHING; 2]);
+    rig.can_publish = true;
+    assert_eq!([rig.writes_after(2.0), rig.writes_after(299.0)], [NOTHING; 2]);
+    assert_eq!(rig.writes_after(2.0), ["m: -label a.io/x", "n: -label a.io/x"]);
+}
+
+#[test]
+fn a_grace_period_stands_still_while_a_watch_is_down() {
+    let mut rig = Rig::synced(&[("n", Some("1"))], vec![]);
+    assert_eq!(rig.writes_after(100.0), NOTHING);
+    rig.fleet.streams.set_open(super::Stream::Features, false, rig.now);
+    assert_eq!([rig.writes(), rig.writes_after(1000.0)], [NOTHING; 2]);
+    rig.fleet.on_features(Event::Watching, rig.now);
+    assert_eq!([rig.writes_after(1.0), rig.writes_after(199.0)], [NOTHING; 2]);
     assert_eq!(rig.writes_after(2.0), ["n: -label a.io/x"]);
 }
 

@@ -8,10 +8,11 @@ use nfd_policy::Wanted;
 use super::losses::{self, Answer};
 use super::node::Outcome;
 use super::queue::Queue;
+use super::rules::{Entry, Life};
 use super::setup::Setup;
 use super::{Fleet, Lane, Name};
 use crate::clock::Time;
-use crate::guards::{Claim, Key, LossGuard, Losses, MassLoss, Scope};
+use crate::guards::{Claim, Claimant, Key, Loss, LossGuard, Losses, MassLoss, Scope};
 
 /// Something that waits to come into force.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,11 +100,9 @@ impl Fleet {
                 setup.policy = self.policy.clone();
                 continue;
             };
-            let Some(proposed) = self.rules.entries.get(name).and_then(|one| one.proposed.clone())
-            else {
-                continue;
-            };
-            let trimmed = baseline.objects.get(name).and_then(|old| old.trimmed_to(&proposed.set));
+            let entry = self.rules.entries.get(name);
+            let Some(proposed) = entry.and_then(|entry| entry.proposed.clone()) else { continue };
+            let trimmed = entry.and_then(Entry::trimmed);
             baseline.objects.extend(trimmed.map(|trimmed| (name.clone(), trimmed.revision)));
             setup.objects.insert(name.clone(), proposed);
         }
@@ -157,6 +156,13 @@ impl Fleet {
             let after = Answer { setup, heard: &heard, decision: &decision };
             losses = losses::between(before, after, &going);
         }
+        // Until its features are known, it is taken to lose what the last master held the edit for.
+        if heard.is_incomplete(&setup.policy) && self.rules.resumes_held_edit(setup) {
+            let held = losses::unwanted(&node.state, &outcome.wanted)
+                .filter(|key| self.loss_guard.holds(key));
+            let held = held.filter(|key| !going.contains(key));
+            losses.extend(held.map(|key| Loss { key, object: None }));
+        }
         Some(Tried { outcome, losses: self.loss_guard.share(losses), with_latest })
     }
 
@@ -164,7 +170,7 @@ impl Fleet {
         let claims = trial.nodes.iter().filter_map(|(node, tried)| {
             Some(Claim { node, scope: &self.nodes.get(node)?.scope, losses: &tried.losses })
         });
-        self.mass_losses(&claims.collect::<Vec<_>>(), now)
+        self.mass_losses(Claimant::Trial, &claims.collect::<Vec<_>>(), now)
     }
 
     /// Judges trials that have been on every node. Gives what the changes that stay held would
@@ -206,9 +212,7 @@ impl Fleet {
     fn remove_by_name(&mut self) -> bool {
         let mut found = false;
         for entry in self.rules.entries.values_mut() {
-            let versions = entry.in_force.as_ref().zip(entry.proposed.as_ref());
-            let trimmed = versions.and_then(|(old, new)| old.trimmed_to(&new.set));
-            if let Some(trimmed) = trimmed.filter(|trimmed| trimmed.stands_alone) {
+            if let Some(trimmed) = entry.trimmed().filter(|trimmed| trimmed.stands_alone) {
                 entry.in_force = Some(trimmed.revision);
                 found = true;
             }
@@ -226,6 +230,10 @@ impl Fleet {
                 && let Some(entry) = self.rules.entries.get_mut(name)
             {
                 entry.in_force = entry.proposed.take().or(entry.in_force.take());
+                if entry.life == Life::Orphaned {
+                    self.rules.entries.remove(name);
+                    self.metrics.forget_rule(name);
+                }
             }
         }
         self.set_in_force(trial.setup.policy.clone());

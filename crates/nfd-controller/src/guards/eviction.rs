@@ -16,8 +16,16 @@ pub(crate) struct Eviction<'a> {
     pub(crate) key: &'a str,
     /// The rule object that gives it.
     pub(crate) object: &'a Name,
+    pub(crate) kind: EvictionKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum EvictionKind {
+    Guarded,
     /// The object allows it on any number of nodes.
-    pub(crate) is_allowed: bool,
+    Allowed,
+    /// The node is kept as it was found, and will ask afterwards. It counts for its own key.
+    Later,
 }
 
 /// How many nodes each scope has.
@@ -119,10 +127,15 @@ impl EvictionGuard {
         waiting: &[Eviction<'_>],
         census: &Census<'_>,
     ) -> Vec<Name> {
-        let (allowed, guarded): (Vec<_>, Vec<_>) = waiting.iter().partition(|one| one.is_allowed);
-        let mut granted: Vec<Name> = allowed.into_iter().map(|one| self.grant(one)).collect();
+        let of_kind = |kind| waiting.iter().filter(move |one| one.kind == kind);
+        let later = |key: &str, scope: &Scope| {
+            let later = of_kind(EvictionKind::Later)
+                .filter(|one| one.key == key && scope.contains(one.scope));
+            Vec::from_iter(later.map(|one| one.node))
+        };
+        let mut granted = Vec::from_iter(of_kind(EvictionKind::Allowed).map(|one| self.grant(one)));
         let mut by_key: BTreeMap<&str, Vec<&Eviction<'_>>> = BTreeMap::new();
-        guarded.into_iter().for_each(|one| by_key.entry(one.key).or_default().push(one));
+        of_kind(EvictionKind::Guarded).for_each(|one| by_key.entry(one.key).or_default().push(one));
         // Small ones first and held ones last, so that a large one keeps no other out.
         let mut by_key = Vec::from_iter(by_key);
         by_key
@@ -139,7 +152,7 @@ impl EvictionGuard {
                 let count = census.of(scope);
                 let hold = Hold::renewed(known.as_ref(), now, within.clone().count(), count.nodes);
                 let mut hit = self.recently_hit(guards, now, scope, hold.since);
-                hit.extend(within.clone().map(|one| one.node));
+                hit.extend(within.clone().map(|one| one.node).chain(later(key, scope)));
                 let hit = (hit.len() + count.unknown).min(count.nodes);
                 if hold.nodes > 0 && guards.is_mass_eviction(hit, hold.out_of) {
                     let objects = within.map(|one| one.object.clone()).collect();
@@ -152,7 +165,9 @@ impl EvictionGuard {
             granted.extend(evictions.into_iter().map(|one| self.grant(one)));
         }
         // Whether the cause of such a hold has gone is not known yet.
-        earlier.retain(|(_, scope), _| census.of(scope).unknown > 0);
+        earlier.retain(|(key, scope), _| {
+            census.of(scope).unknown > 0 || !later(key, scope).is_empty()
+        });
         self.holds.append(&mut earlier);
         granted
     }

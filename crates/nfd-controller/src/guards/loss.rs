@@ -27,6 +27,12 @@ pub(crate) struct Claim<'a> {
     pub(crate) losses: &'a [Loss],
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Claimant {
+    Reports,
+    Trial,
+}
+
 /// A node, as it counts towards those that have something.
 #[derive(Clone, Copy)]
 pub(crate) struct Holder<'a> {
@@ -80,6 +86,9 @@ pub(crate) struct LossGuard {
     recent: BTreeMap<Name, Vec<Recent>>,
     /// One that is served stays for a while, so that the rest of a rollout does not wait anew.
     holds: BTreeMap<(Key, Scope), Hold>,
+    /// The holds on reports. A rollback comes node by node and lowers the count, which must not let
+    /// through those that it has yet to reach.
+    of_reports: BTreeSet<(Key, Scope)>,
     lists: HashSet<Losses>,
 }
 
@@ -120,6 +129,7 @@ impl LossGuard {
         &self,
         guards: &Guards,
         now: Time,
+        claimant: Claimant,
         claims: &[Claim<'_>],
         fleet: impl Iterator<Item = Holder<'a>> + Clone,
         is_released: impl Fn(&Key) -> bool,
@@ -141,16 +151,20 @@ impl LossGuard {
 
         let mass = tallies.into_iter().filter_map(|((key, scope), tally)| {
             let hit = tally.hit.len();
+            let place = (key.clone(), scope.clone());
+            let goes_on = claimant == Claimant::Reports
+                && tally.waiting > 0
+                && self.of_reports.contains(&place);
             // Most losses are too few to be worth counting the others.
-            guards.is_mass_loss(hit, hit).then_some(())?;
+            (goes_on || guards.is_mass_loss(hit, hit)).then_some(())?;
             let others = fleet.clone().filter(|node| {
                 scope.contains(node.scope)
                     && !tally.hit.contains(node.state.name())
                     && key.is_on(node.state)
             });
-            let known = self.holds.get(&(key.clone(), scope.clone()));
+            let known = self.holds.get(&place);
             let hold = Hold::renewed(known, now, tally.waiting, hit + others.count());
-            guards.is_mass_loss(hit, hold.out_of).then(|| MassLoss {
+            (goes_on || guards.is_mass_loss(hit, hold.out_of)).then(|| MassLoss {
                 key: key.clone(),
                 scope: scope.clone(),
                 hold,
@@ -197,10 +211,16 @@ impl LossGuard {
     }
 
     /// Takes all of the present mass losses. Any other hold has ended.
-    pub(crate) fn remember<'a>(&mut self, mass: impl IntoIterator<Item = &'a MassLoss>) {
+    pub(crate) fn remember<'a>(
+        &mut self,
+        of_reports: &'a [MassLoss],
+        of_trials: impl Iterator<Item = &'a MassLoss>,
+    ) {
+        let held = of_reports.iter().filter(|one| one.is_held());
+        self.of_reports = held.map(|one| (one.key.clone(), one.scope.clone())).collect();
+        let mass = of_reports.iter().chain(of_trials);
         self.holds.clear();
-        for one in mass.into_iter().filter(|one| one.is_held() || one.standing == Standing::Served)
-        {
+        for one in mass.filter(|one| one.is_held() || one.standing == Standing::Served) {
             let hold = self.holds.entry((one.key.clone(), one.scope.clone())).or_insert(one.hold);
             hold.nodes = hold.nodes.max(one.hold.nodes);
         }
@@ -279,6 +299,7 @@ impl LossGuard {
         for StoredHold { key, scope, hold } in &memory.holds {
             if key.is_guarded() {
                 self.holds.insert((key.clone(), scope.clone()), *hold);
+                self.of_reports.extend((hold.nodes > 0).then(|| (key.clone(), scope.clone())));
             }
         }
         if memory.recent.is_empty() {

@@ -14,8 +14,8 @@ use nfd_policy::names::with_prefix;
 use nfd_policy::{Guards, Kind, Wanted};
 use nfd_rules::Effect;
 
-pub(crate) use self::eviction::{Census, Eviction, EvictionGuard};
-pub(crate) use self::loss::{Claim, Holder, Loss, LossGuard, Losses, MassLoss, Standing};
+pub(crate) use self::eviction::{Census, Eviction, EvictionGuard, EvictionKind};
+pub(crate) use self::loss::{Claim, Claimant, Holder, Loss, LossGuard, Losses, MassLoss, Standing};
 pub(crate) use self::memory::{Memory, StoredHit, StoredHold};
 use crate::clock::Time;
 use crate::fleet::Name;

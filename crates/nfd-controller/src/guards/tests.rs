@@ -25,7 +25,7 @@ fn however_evictions_arrive_no_scope_loses_more_than_its_share() {
             let waiting = wishes.iter().filter(|(at, key)| !guard.is_granted(&nodes[*at].0, key));
             let waiting = Vec::from_iter(waiting.map(|(at, key)| {
                 let (node, scope) = &nodes[*at];
-                Eviction { node, scope, key, object: &object, is_allowed: false }
+                Eviction { node, scope, key, object: &object, kind: EvictionKind::Guarded }
             }));
             guard.judge(&guards, Time::MIN, &waiting, &census);
 

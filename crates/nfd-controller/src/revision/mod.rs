@@ -11,6 +11,7 @@ use std::sync::Arc;
 use nfd_policy::{RuleSet, StandIn};
 use nfd_rules::{CompiledRule, Effect, Rule, Taint};
 
+pub(crate) use self::edit::Trimmed;
 use self::edit::counterparts;
 use crate::clock::Time;
 

@@ -15,6 +15,7 @@ pub struct Cluster {
     pub objects: BTreeMap<&'static str, Object>,
     pub config_has_mistake: bool,
     pub adjust_config: fn(&mut Config),
+    pub crd_is_going: bool,
     pub elapsed: Duration,
     pub writes: usize,
     start: Instant,
@@ -31,6 +32,7 @@ impl Cluster {
             nodes,
             objects,
             config_has_mistake: false,
+            crd_is_going: false,
             adjust_config,
             elapsed,
             writes: 0,
@@ -177,8 +179,11 @@ impl Cluster {
                 match self.masters[index].next_job(now) {
                     None => break,
                     Some(Job::ConfirmDeletion(name)) => {
-                        let exists = self.objects.contains_key(&*name);
+                        let exists = self.crd_is_going || self.objects.contains_key(&*name);
                         self.masters[index].on_deletion_checked(&name, Ok(exists), now);
+                    }
+                    Some(Job::CheckPublishing) => {
+                        self.masters[index].on_publishing_checked(Ok(true), now)
                     }
                     Some(Job::Write(write)) if index == 0 && !write.plan.changes.is_empty() => {
                         let mut node = self.nodes[&*write.node].clone();

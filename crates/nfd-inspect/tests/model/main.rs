@@ -15,7 +15,7 @@ use crate::cluster::Cluster;
 use crate::oracle::{Oracle, Seen};
 use crate::world::{Fault, GRACE, HEALTHY, Hardware, Object, Rules, WINDOW};
 
-const SEEDS: u64 = 24;
+const SEEDS: u64 = 32;
 const STEPS: usize = 75;
 
 #[derive(Clone, Debug)]

@@ -266,3 +266,55 @@ fn a_pool_is_judged_by_itself() {
     cluster.roll_out("n9", |_| Some(SICK));
     assert_eq!(cluster.evicted(), 4 + 1);
 }
+
+#[test]
+fn a_rollback_costs_the_held_nodes_no_write() {
+    let mut cluster = Cluster::started(|_| ());
+    let writes = cluster.writes;
+    cluster.roll_out("n", |old| Some(Hardware { nic: false, ..old }));
+    cluster.roll_out("n", |old| Some(Hardware { nic: true, ..old }));
+    assert_eq!((cluster.writes, cluster.having("nic")), (writes + 2 * 7, 14));
+}
+
+#[test]
+fn a_held_edit_outlives_a_start_without_features() {
+    let mut cluster = Cluster::started(|_| ());
+    let (writes, reports) = (cluster.writes, cluster.nodes.clone());
+    cluster.edit(WRONG_VENDOR);
+    cluster.nodes.values_mut().for_each(|node| node.report = None);
+    cluster.restart();
+    cluster.settle();
+    for (name, node) in reports {
+        cluster.report(&name, node.report);
+        cluster.settle();
+    }
+    assert_eq!(cluster.writes, writes);
+    assert!(cluster.ready("a").starts_with("LossHeld"));
+}
+
+#[test]
+fn nodes_that_are_kept_as_found_stop_no_other_taint_and_no_removal_by_name() {
+    let mut cluster = Cluster::started(|_| ());
+    cluster.roll_out("n", |old| Some(Hardware { gpu: false, ..old }));
+    cluster.edit(Rules::NoGpu { evicts: true });
+    cluster.restart();
+    cluster.settle();
+    cluster.roll_out("n0", |old| Some(Hardware { sick: true, ..old }));
+    assert_eq!((cluster.evicted(), cluster.having("gpu")), (1, 6));
+    cluster.delete_object("a");
+    cluster.settle();
+    assert_eq!(cluster.having("gpu"), 0);
+}
+
+#[test]
+fn a_rule_object_that_went_with_its_crd_is_not_removed_by_name() {
+    let mut cluster = Cluster::started(|_| ());
+    cluster.crd_is_going = true;
+    cluster.delete_object("a");
+    cluster.settle();
+    cluster.crd_is_going = false;
+    cluster.settle();
+    assert_eq!(cluster.gpu_and_cpu_only(), (12, 2));
+    cluster.wait(WINDOW);
+    assert_eq!(cluster.gpu_and_cpu_only(), (0, 14));
+}

@@ -136,6 +136,68 @@ fn deleting_the_rule_crd_stops_all_writes_until_it_is_back() {
     assert!(back.elapsed() >= delay);
 }
 
+/// Deletes a CRD whose end an object with a finalizer puts off, until the returned function is called.
+fn delete_crd_slowly<'a>(
+    cluster: &'a ControlPlane,
+    plural: &str,
+    object: String,
+) -> impl FnOnce() + 'a {
+    let path = crd(plural);
+    let mut definition = cluster.get(&path);
+    definition["metadata"] = json!({"name": definition["metadata"]["name"]});
+    cluster.patch(&object, json!({"metadata": {"finalizers": ["example.com/slow"]}}));
+    cluster.delete(&path);
+    move || {
+        cluster.patch(&object, json!({"metadata": {"finalizers": null}}));
+        until("the CRD is gone", || cluster.find(&path).is_none());
+        cluster.add_crd(&definition.to_string());
+    }
+}
+
+#[test]
+fn what_goes_with_a_slowly_deleted_crd_still_counts() {
+    let cluster = Cluster::take();
+    gpu_node(&cluster);
+    cluster.add_rules("slow", json!([]));
+    cluster.add_features("elsewhere", json!({}));
+    cluster.add_features_in("default", "vendor", "n1", json!({"labels": {"vendor": "1"}}));
+    let master =
+        master(&cluster, json!({"ruleRemovalDelay": "0s", "nodeFeatureGracePeriod": "1s"})).start();
+    until_label(&cluster, "n1", "vendor", "1");
+    until_label(&cluster, "n1", "gpu", "h100");
+    until("all is written", || outputs(&cluster, "n1").len() == GPU_OUTPUTS.len() + 1);
+    let before = outputs(&cluster, "n1");
+
+    let restore_rules = delete_crd_slowly(&cluster, "nodefeaturerules", format!("{RULES}/slow"));
+    let restore_features =
+        delete_crd_slowly(&cluster, "nodefeatures", format!("{FEATURES}/elsewhere"));
+    master.until_logged("being deleted");
+    until("the rule object is gone", || cluster.find(&format!("{RULES}/gpu")).is_none());
+    stays_for(Duration::from_secs(3), "nothing goes", || outputs(&cluster, "n1") == before);
+
+    restore_rules();
+    restore_features();
+    until_outputs(&cluster, "n1", NOTHING);
+}
+
+#[test]
+fn a_grace_period_waits_for_the_workers_namespace() {
+    let cluster = Cluster::take();
+    cluster.add_node("n1");
+    cluster.add_namespace("doomed");
+    cluster.add_features_in("doomed", "n1", "n1", json!({"labels": {"worker": "true"}}));
+    let launch = master(&cluster, json!({"nodeFeatureGracePeriod": "1s"}));
+    let master = launch.env("KUBERNETES_NAMESPACE", "doomed").start();
+    until_label(&cluster, "n1", "worker", "true");
+
+    cluster.delete("/api/v1/namespaces/doomed");
+    cluster.delete("/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/doomed/nodefeatures/n1");
+    master.until_logged("being deleted");
+    stays_for(Duration::from_secs(3), "the label stays", || {
+        cluster.label("n1", "worker").is_some()
+    });
+}
+
 #[test]
 fn an_object_that_cannot_be_read_keeps_its_last_good_value() {
     let cluster = Cluster::take();

@@ -96,6 +96,38 @@ fn a_node_that_always_fails_delays_no_other_and_recovers() {
 
 /// Has the API server refuse every change to a node, until the returned object is deleted.
 fn freeze(cluster: &ControlPlane, node: &str) -> String {
+    refuse_unless(cluster, node, &format!("object.metadata.name != '{node}'"))
+}
+
+#[test]
+fn a_label_that_a_policy_refuses_blocks_no_other_and_lands_once_it_may() {
+    let cluster = Cluster::take();
+    gpu_node(&cluster);
+    cluster.add_rules("more", always(json!({"a.io/denied": "1", "z.io/denied": "1"})));
+    let binding = refuse_unless(
+        &cluster,
+        "n1",
+        "!object.metadata.labels.exists(key, key.endsWith('/denied'))",
+    );
+    let _master = master(&cluster, json!({})).start();
+    until_outputs(&cluster, "n1", GPU_OUTPUTS);
+    for label in ["a.io/denied", "z.io/denied"] {
+        until_event(
+            &cluster,
+            "n1",
+            "OutputRejected",
+            &format!("refuses the change of label {label}"),
+        );
+    }
+    set_features(&cluster, "n1", gpu_spec(8));
+    until_eq(|| cluster.capacity("n1", "gpus"), Some("8".to_owned()));
+
+    cluster.delete(&binding);
+    ["a.io/denied", "z.io/denied"].iter().for_each(|label| until_label(&cluster, "n1", label, "1"));
+}
+
+/// The expression must refuse the label `a.io/denied` on the node.
+fn refuse_unless(cluster: &ControlPlane, node: &str, expression: &str) -> String {
     let policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
     let bindings = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
     let updates = json!({
@@ -104,7 +136,6 @@ fn freeze(cluster: &ControlPlane, node: &str) -> String {
         "operations": ["UPDATE"],
         "resources": ["nodes", "nodes/status"],
     });
-    let expression = format!("object.metadata.name != '{node}'");
     let policy = json!({
         "matchConstraints": {"resourceRules": [updates]},
         "validations": [{"expression": expression, "message": "the node is frozen"}],
@@ -113,8 +144,10 @@ fn freeze(cluster: &ControlPlane, node: &str) -> String {
     cluster.create(policies, json!({"metadata": {"name": "freeze"}, "spec": policy}));
     cluster.create(bindings, json!({"metadata": {"name": "freeze"}, "spec": binding}));
     until("the policy is in force", || {
-        let (path, probe) =
-            (format!("{NODES}/{node}?dryRun=All"), r#"{"spec": {"podCIDR": null}}"#);
+        let (path, probe) = (
+            format!("{NODES}/{node}?dryRun=All"),
+            r#"{"metadata": {"labels": {"a.io/denied": "1"}}}"#,
+        );
         let reply = cluster.send("PATCH", &path, "application/merge-patch+json", probe);
         reply.unwrap().body.contains("is frozen")
     });

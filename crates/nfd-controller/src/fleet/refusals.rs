@@ -1,0 +1,135 @@
+//! Finding the items of a write that an admission policy refuses, so that the others can land.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use nfd_api::{Backoff, Error};
+use nfd_features::AttributeSet;
+use nfd_patcher::{NodeState, Options};
+use nfd_policy::{Kind, Wanted};
+
+use crate::guards::Key;
+
+/// With more, the whole node is most likely frozen, and searching on only costs requests.
+const MOST_REFUSED: usize = 8;
+const RETRIES: Backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(60));
+
+/// Whether the API server objects to what a write holds, rather than to who sends it.
+pub(super) fn is_refusal(error: &Error) -> bool {
+    let text = error.to_string();
+    error.code() == Some(422)
+        || ["denied request", "denied the request"].iter().any(|words| text.contains(words))
+}
+
+pub(super) struct Refusals {
+    /// Each was refused by itself. They are tried again in turn.
+    refused: VecDeque<Key>,
+    /// Parts of refused writes that have yet to be tried, the next one last.
+    put_off: Vec<Vec<Key>>,
+    /// The last plan tried the first of `refused`.
+    is_retrying: bool,
+    backoff: Backoff,
+    retry_at: Option<Instant>,
+}
+
+/// What follows from a refusal.
+pub(super) enum Finding {
+    /// A part of the write is to be tried next.
+    Narrowed,
+    Refused(Key),
+    /// Nothing more is tried apart.
+    Hopeless,
+}
+
+impl Default for Refusals {
+    fn default() -> Self {
+        let (refused, put_off) = Default::default();
+        Self { refused, put_off, is_retrying: false, backoff: RETRIES, retry_at: None }
+    }
+}
+
+impl Refusals {
+    pub(super) fn retry_at_once(&mut self) {
+        self.retry_at = None;
+    }
+
+    /// Takes out of the next plan what it should not try.
+    pub(super) fn narrow(
+        &mut self,
+        node: &NodeState,
+        wanted: &mut Wanted,
+        options: &mut Options,
+        now: Instant,
+    ) {
+        let is_due = self.retry_at.is_none_or(|time| time <= now);
+        self.is_retrying = is_due && self.put_off.is_empty() && !self.refused.is_empty();
+        let refused = self.refused.iter().skip(self.is_retrying.into());
+        for key in refused.chain(self.put_off.iter().flatten()) {
+            leave_alone(key, node, wanted);
+            // An untracked taint in a plan may be the start-up one.
+            options.has_reported &= key.kind != Kind::Taint
+                || key.is_on(node)
+                || node.untracked(Kind::Taint).get(&key.name).is_none();
+        }
+        options.has_reported &= self.put_off.is_empty();
+    }
+
+    /// Takes a plan that landed or was empty. Says when to plan again, unless nothing is left.
+    pub(super) fn accepted(&mut self, now: Instant) -> Option<Instant> {
+        let went_on = match std::mem::take(&mut self.is_retrying) {
+            true => self.refused.pop_front().is_some(),
+            false => self.put_off.pop().is_some(),
+        };
+        let retry = self.refused.front().map(|_| self.retry_at.unwrap_or(now));
+        went_on.then_some(now).or(retry)
+    }
+
+    /// Takes a refused plan. Suspects are put off first, which usually saves the search by halves.
+    pub(super) fn refused(
+        &mut self,
+        keys: Vec<Key>,
+        is_suspect: impl Fn(&Key) -> bool,
+        now: Instant,
+    ) -> Finding {
+        let retried =
+            self.refused.front().filter(|key| self.is_retrying && keys.contains(key)).cloned();
+        self.is_retrying = false;
+        if let Some(key) = retried {
+            self.refused.rotate_left(1);
+            self.retry_at = Some(now + self.backoff.delay());
+            return Finding::Refused(key);
+        }
+        if keys.is_empty() || self.refused.len() >= MOST_REFUSED {
+            self.put_off.clear();
+            return Finding::Hopeless;
+        }
+        if let [key] = keys.as_slice() {
+            self.refused.push_back(key.clone());
+            self.retry_at = Some(now + self.backoff.delay());
+            return Finding::Refused(key.clone());
+        }
+        let suspects = Vec::from_iter(keys.iter().filter(|key| is_suspect(key)).cloned());
+        let is_hint = (1..keys.len()).contains(&suspects.len());
+        self.put_off.push(if is_hint { suspects } else { keys[keys.len() / 2..].to_vec() });
+        Finding::Narrowed
+    }
+}
+
+/// Wants of one item just what the node has.
+fn leave_alone(key: &Key, node: &NodeState, wanted: &mut Wanted) {
+    let present = node.tracked(key.kind).get(&key.name);
+    let keep = |set: &mut AttributeSet| {
+        let others = set.iter().filter(|(name, _)| *name != &*key.name);
+        *set = others.chain(present.map(|value| (&*key.name, value))).collect();
+    };
+    match key.kind {
+        Kind::Label => keep(&mut wanted.labels),
+        Kind::Annotation => keep(&mut wanted.annotations),
+        Kind::ExtendedResource => keep(&mut wanted.extended_resources),
+        Kind::Taint => {
+            wanted.taints.retain(|taint| taint.name() != *key.name);
+            let mut taints = node.taints().iter().filter(|_| present.is_some());
+            wanted.taints.extend(taints.find(|taint| taint.name() == *key.name).cloned());
+        }
+    }
+}
