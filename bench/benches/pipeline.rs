@@ -8,6 +8,7 @@ use nfd_features::{AttributeSet, Pool};
 use nfd_patcher::{NodeDecoder, Options, plan};
 use nfd_policy::{Config, Report, RuleSet, decide};
 use nfd_rules::Evaluation;
+use serde_json::json;
 
 fn read_list<D: Decoder>(json: &str, mut decoder: D) -> Vec<D::Output> {
     let (mut reader, mut items) = (ListReader::default(), Vec::new());
@@ -96,6 +97,35 @@ fn matching(criterion: &mut Criterion) {
     group.bench_function("deciding", |b| b.iter(|| decide(&config, &name, [&report], &rules)));
 }
 
+/// Each pair should differ about tenfold.
+fn scaling(criterion: &mut Criterion) {
+    let (config, name) = (Config::default(), node_name(0));
+    let mut group = criterion.benchmark_group("scaling");
+    group.sample_size(20);
+    for count in [1000, 10_000] {
+        let link = |number: usize| {
+            let earlier = json!({format!("v{}", number - 1): {"op": "Exists"}});
+            let terms = json!([{"feature": "rule.matched", "matchExpressions": earlier}]);
+            json!({"vars": {format!("v{number}"): "1"}, "matchFeatures": terms})
+        };
+        let chain = [json!({"vars": {"v0": "1"}})].into_iter().chain((1..count).map(link));
+        let chain = RuleSet::new("chain", serde_json::from_value(chain.collect()).unwrap());
+        let decided = || decide(&config, &name, [], [&chain]);
+        assert_eq!(decided().matched.len(), count);
+        group.bench_function(format!("{count} chained rules"), |bencher| bencher.iter(decided));
+    }
+    for count in [100, 1000] {
+        let reports = Vec::from_iter((0..count).map(|number| {
+            let mut report = Report::new("vendor", format!("part-{number}"));
+            let own = AttributeSet::from_iter([(format!("part-{number}"), "1")]);
+            report.features.attributes.insert("vendor.parts".into(), own);
+            report
+        }));
+        let decided = || decide(&config, &name, &reports, []);
+        group.bench_function(format!("{count} NodeFeatures"), |bencher| bencher.iter(decided));
+    }
+}
+
 fn planning(criterion: &mut Criterion) {
     let (config, options) = (Config::default(), Options::default());
     let wanted = decide(&config, &node_name(0), [&report()], &rules()).wanted;
@@ -112,5 +142,5 @@ fn planning(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, parsing, matching, planning);
+criterion_group!(benches, parsing, matching, scaling, planning);
 criterion_main!(benches);

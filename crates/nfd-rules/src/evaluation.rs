@@ -107,11 +107,14 @@ impl<'a> Evaluation<'a> {
     /// Reports on every term of the rule as it would be run next, without stopping at a miss.
     /// Call [`run`](Self::run) afterwards for the rule's result, and to go on.
     pub fn explain(&mut self, rule: &CompiledRule) -> Explanation {
-        let is_read = !matches!(rule.backreference, Backreference::None);
-        let matched = self
-            .matched
-            .as_mut()
-            .map(|all| if is_read { all.whole() } else { AttributeSet::default() });
+        let matched = self.matched.as_mut().map(|all| match &rule.backreference {
+            Backreference::None => AttributeSet::default(),
+            // The other keys matter only where one is missing, for its near spellings.
+            Backreference::Keys(keys) => Some(all.part(Some(keys), &Meter::apart()))
+                .filter(|part| part.len() == keys.len())
+                .unwrap_or_else(|| all.whole()),
+            Backreference::Whole => all.whole(),
+        });
         Explanation::new(rule, Scope { features: self.features, matched: matched.as_ref() })
     }
 

@@ -50,7 +50,7 @@ pub(super) fn between(before: Answer<'_>, after: Answer<'_>, going: &[Key]) -> V
             Origin::Rule { object, .. } => Some(object.clone()),
             _ => None,
         };
-        (!is_retired(&output.origin)).then(|| Loss { key, object })
+        (!is_retired(&output.origin)).then_some(Loss { key, object })
     });
     losses.collect()
 }

@@ -110,3 +110,24 @@ fn it_waits_for_another_holder_by_that_holders_duration_and_not_by_its_clock() {
     assert_eq!([&spec["leaseTransitions"], &spec["leaseDurationSeconds"]], [5, 2]);
     assert!(text(&spec["acquireTime"]) > then && text(&spec["renewTime"]) > then);
 }
+
+#[test]
+fn costly_rules_cost_neither_the_lease_nor_other_objects_their_outputs() {
+    let cluster = Cluster::take();
+    gpu_node(&cluster);
+    let leader = replica(&cluster, 15).start();
+    until_leading(&leader, true);
+    let lease = || cluster.list(LEASES)[0]["spec"].take();
+    let before = lease();
+
+    let spin = "{{ range 900 }}{{ range 1000 }}{{ end }}{{ end }}";
+    let rule = json!({"name": "spin", "matchFeatures": has_gpu(), "labelsTemplate": spin});
+    cluster.add_rules("costly", json!(vec![rule; 500]));
+    cluster.add_rules("modest", always(json!({"modest": "1"})));
+    until_label(&cluster, "n1", "modest", "1");
+    let message = &until_status(&cluster, "costly", "RuleFailed").conditions[0].message;
+    assert!(message.contains("2000000 steps for the rules of one object"), "{message}");
+    assert!(leader.page("/healthz").is_some());
+    assert_eq!(lease()["acquireTime"], before["acquireTime"]);
+    until_leading(&leader, true);
+}
