@@ -10,6 +10,8 @@ use crate::events::{Cause, shortened};
 
 /// A runaway rule has thousands of rejected outputs; this many of one cause and object are named.
 const MOST_PROBLEMS: usize = 5;
+/// Problems can be worded differently on every node. Past this much text, an object gets one short one.
+const MOST_PROBLEM_BYTES: usize = 16 << 10;
 /// A template can name other features on every node; no more than this many are remembered.
 const MOST_REFERENCED: usize = 32;
 
@@ -23,6 +25,7 @@ pub(super) struct Summary {
     /// How the rules that have stand-ins fared, by object and position, unless they just missed.
     pub(super) edited_rules: Vec<(Name, usize, Showing)>,
     pub(super) problems: Vec<Problem>,
+    problem_bytes: usize,
     /// The features that `@` values look at. `None` stands for any.
     pub(super) referenced: Option<Vec<FeatureName>>,
     pub(super) has_worker: bool,
@@ -167,11 +170,14 @@ impl Summary {
         let place = |one: &Problem| (&one.concerns, one.cause).cmp(&(&concerns, cause));
         let start = self.problems.partition_point(|one| place(one).is_lt());
         let end = self.problems.partition_point(|one| place(one).is_le());
-        if end - start < MOST_PROBLEMS {
-            let (subject, detail) = words();
+        let has_room = self.problem_bytes < MOST_PROBLEM_BYTES;
+        if end - start < if has_room { MOST_PROBLEMS } else { 1 } {
+            let brief = || ("one of many problems".into(), "see `kubectl nfd explain`".into());
+            let (subject, detail) = if has_room { words() } else { brief() };
             let problem =
                 Problem { concerns, cause, subject: shortened(subject), detail: shortened(detail) };
             if !self.problems[start..end].contains(&problem) {
+                self.problem_bytes += problem.subject.len() + problem.detail.len();
                 self.problems.insert(end, problem);
             }
         }

@@ -357,3 +357,21 @@ fn a_fleet_that_grows_leaves_rules_a_smaller_share_of_each_node() {
         assert_eq!(outcome.wanted.annotations.len(), expected, "{nodes} nodes");
     }
 }
+
+#[test]
+fn every_failing_object_is_noted_but_only_so_many_at_length() {
+    let mut rig = Rig::synced(&[("n", None)], vec![asking_for("n", 1)]);
+    let labels = (0..5).map(|number| (format!("{} {number}", "x".repeat(100)), json!("1")));
+    let rules = json!([{"labels": serde_json::Map::from_iter(labels)}]);
+    for number in 0..100 {
+        let rules = rules.to_string().replace("x ", &format!("{number} "));
+        let rules: Value = serde_json::from_str(&rules).unwrap();
+        let object = json!({"metadata": {"name": format!("r{number}")}, "spec": {"rules": rules}});
+        rig.fleet.on_rules(Event::Applied(decode(RuleDecoder, object)), rig.now);
+    }
+    while rig.fleet.advance(rig.now) {}
+    let problems = &rig.fleet.nodes["n"].outcome.as_ref().unwrap().summary.problems;
+    assert_eq!(problems.chunk_by(|a, b| a.concerns == b.concerns).count(), 100);
+    let bytes: usize = problems.iter().map(|one| one.subject.len() + one.detail.len()).sum();
+    assert!((16_000..22_000).contains(&bytes), "{bytes}");
+}
