@@ -65,7 +65,10 @@ pub struct CompiledRule {
 
 impl CompiledRule {
     /// Compiles a rule. A fault in it is no error yet: it fails the rule when evaluation reaches it.
-    pub fn new(spec: Rule) -> Self {
+    pub fn new(mut spec: Rule) -> Self {
+        // A list that was read has room for four terms, and most have one.
+        spec.match_features.shrink_to_fit();
+        spec.match_any.iter_mut().for_each(|branch| branch.match_features.shrink_to_fit());
         let compile = |terms: &[Term]| terms.iter().map(CompiledTerm::new).collect();
         let pairs = spec.annotations.iter().chain(&spec.extended_resources);
         let pairs = pairs.chain(spec.taints.iter().map(|taint| (&taint.key, &taint.value)));

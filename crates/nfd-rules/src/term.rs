@@ -81,7 +81,7 @@ pub(crate) struct CompiledTerm {
     pub(crate) feature: String,
     /// Where templates find the matched elements. This keeps the case that the rule has.
     template_path: (String, String),
-    pub(crate) expressions: Option<Vec<(String, Test)>>,
+    pub(crate) expressions: Option<Box<[(String, Test)]>>,
     pub(crate) name: Option<Test>,
     scans: Memo<Result<bool, RuleError>>,
 }
