@@ -8,7 +8,7 @@ use nfd_features::{AttributeSet, Pool, RawFeatures};
 use nfd_policy::names::{ALLOW_EVICTION, ALLOW_REMOVAL, WORKER_VERSION};
 use nfd_policy::{Report, RuleSet};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{Error as _, IgnoredAny};
 use serde_json::value::RawValue;
 
 use crate::{DecodeError, Decoder, GroupSpec, GroupStatus, Meta, RuleSpec, RuleStatus};
@@ -141,8 +141,8 @@ impl Decoder for RuleDecoder {
         body: Result<(RuleSpec, Option<&RawValue>), DecodeError>,
     ) -> Self::Output {
         let status = lenient_status(body.as_ref().ok().and_then(|(_, status)| *status));
-        let rules = body.map(|(spec, _)| {
-            RuleSet::new(&*meta.name, spec.rules)
+        let rules = body.and_then(|(spec, _)| within_limit(spec.rules)).map(|rules| {
+            RuleSet::new(&*meta.name, rules)
                 .allowing_evictions(meta.annotations.get(ALLOW_EVICTION))
                 .allowing_removals(meta.annotations.get(ALLOW_REMOVAL))
         });
@@ -175,17 +175,40 @@ impl Decoder for GroupDecoder {
         body: Result<(GroupSpec, Option<&RawValue>), DecodeError>,
     ) -> Self::Output {
         let status = lenient_status(body.as_ref().ok().and_then(|(_, status)| *status));
-        let rules = body.map(|(spec, _)| {
-            RuleSet::new(
-                &*meta.name,
-                spec.feature_group_rules.into_iter().map(Into::into).collect(),
-            )
-        });
+        let rules = body.and_then(|(spec, _)| within_limit(spec.feature_group_rules));
+        let rules = rules
+            .map(|rules| RuleSet::new(&*meta.name, rules.into_iter().map(Into::into).collect()));
         RulesObject { meta, rules, status }
     }
+}
+
+fn within_limit<Rule>(rules: Vec<Rule>) -> Result<Vec<Rule>, DecodeError> {
+    let (count, most) = (rules.len(), RuleSet::MOST_RULES);
+    if count > most {
+        let cause = format_args!("it has {count} rules, and an object may have {most}");
+        return Err(serde_json::Error::custom(cause).into());
+    }
+    Ok(rules)
 }
 
 /// An odd status must not put the rules beside it out of action.
 fn lenient_status<Status: Default + for<'de> Deserialize<'de>>(json: Option<&RawValue>) -> Status {
     json.and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_object_with_too_many_rules_is_unreadable_and_keeps_its_status() {
+        for (count, is_read) in [(RuleSet::MOST_RULES, true), (RuleSet::MOST_RULES + 1, false)] {
+            let spec = json!({"rules": vec![json!({}); count]});
+            let object = json!({"metadata": {}, "spec": spec, "status": {"matchedNodes": 7}});
+            let object = RuleDecoder.decode_json(object.to_string().as_bytes()).unwrap();
+            assert_eq!((object.rules.is_ok(), object.status.matched_nodes), (is_read, 7));
+        }
+    }
 }

@@ -7,8 +7,8 @@ const FIXED_HEALTH_PORT: u16 = 8082;
 #[derive(Debug, Clone, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct OldPortFlags {
-    /// Another port of health and metrics; 0 for none. With gRPC alone it is the main one, and 8081
-    /// unless given.
+    /// Another port of health and metrics; 0 for none. For a daemon that uses gRPC alone it is the
+    /// main one, and 8081 unless given.
     #[arg(long, value_name = "PORT")]
     pub(crate) metrics: Option<u16>,
     /// Another port of health and metrics, for the gRPC probes of older charts; 0 for none.

@@ -142,6 +142,9 @@ pub(crate) struct FixedOutputs {
 }
 
 impl RuleSet {
+    /// A master does not read an object with more rules, since each takes a few KiB of memory.
+    pub const MOST_RULES: usize = 5000;
+
     /// Compiles an object's rules.
     pub fn new(name: impl Into<Arc<str>>, rules: Vec<Rule>) -> Self {
         let fixed = rules.iter().map(|rule| FixedOutputs {

@@ -133,7 +133,10 @@ impl Budget {
         // Outputs that are refused are not kept, whereas work is done whatever comes of it.
         if resource != Resource::Outputs || !meter.has_run_out() {
             account.rules.charge(meter.used());
-            account.objects.charge(meter.used());
+            // Steps that are owed come from no other object's part. Memory that is taken has to.
+            let most =
+                if resource == Resource::Steps { account.objects.available() } else { usize::MAX };
+            account.objects.charge(meter.used().min(most));
         }
         if meter.has_run_out() {
             return Err(RuleError::OverBudget { resource, is_shared: account.is_squeezed });
@@ -190,5 +193,21 @@ impl Meter {
 
     pub(crate) fn run_out(&self) {
         self.has_run_out.set(true);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_that_one_object_owes_leave_the_next_its_part() {
+        let mut budget = Budget::new(100);
+        budget.begin_object(1);
+        budget.begin_rule();
+        assert!(budget.spend(Resource::Steps, |meter| meter.owe(10_000_000)).is_err());
+        budget.begin_object(1);
+        budget.begin_rule();
+        assert!(budget.spend(Resource::Steps, |meter| meter.pay(20_000)).unwrap());
     }
 }

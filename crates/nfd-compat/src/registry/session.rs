@@ -25,7 +25,7 @@ const MANIFEST_TYPES: [&str; 4] = [
 #[derive(Clone, Copy)]
 pub(super) enum Action<'a> {
     Get,
-    /// A `Get` that is not redirected out of the referrers API, as to a registry's home page.
+    /// A `Get` that follows redirects to the API or to stored content, but not to a home page.
     GetReferrers,
     Post,
     Put {
@@ -147,8 +147,9 @@ impl Session {
                     url = url
                         .join(location)
                         .map_err(|error| Error::bad_answer("a redirect", error))?;
-                    if matches!(action, Action::GetReferrers) && !url.path().contains("/referrers/")
-                    {
+                    let names_content =
+                        ["/referrers/", "sha256"].iter().any(|part| url.path().contains(part));
+                    if matches!(action, Action::GetReferrers) && !names_content {
                         return Ok(response);
                     }
                 }

@@ -87,8 +87,9 @@ impl Fleet {
             |key: &Key| why.contains(key.listed()) || self.refused_elsewhere.contains(key);
         match node.refusals.get_or_insert_default().refused(keys, is_suspect, now) {
             Finding::Narrowed => {}
-            Finding::Refused(key) => {
-                let subject = format!("the API server refuses the change of {key}");
+            Finding::Refused(keys) => {
+                let items = listed(keys.iter()).unwrap_or_default();
+                let subject = format!("the API server refuses the change of {items}");
                 self.notices.push(Notice::new(
                     node.target(),
                     Cause::OutputRejected,
@@ -98,7 +99,7 @@ impl Fleet {
                 if self.refused_elsewhere.len() >= MOST_SUSPECTS {
                     self.refused_elsewhere.clear();
                 }
-                self.refused_elsewhere.insert(key);
+                self.refused_elsewhere.extend(keys.into_iter().take(MOST_SUSPECTS));
                 self.settle(name, Err(ReportError::Write(error.clone())));
             }
             Finding::Hopeless => return self.on_failure(name, error, now),

@@ -41,6 +41,9 @@ impl Fleet {
             }
             if let Some((name, lane)) = self.to_evaluate.pop() {
                 self.evaluate_now(&name, lane, now);
+                if let Some(lane) = self.waiting.remove(&name) {
+                    self.check(&name, lane);
+                }
             } else if !self.try_next() {
                 self.judge(now);
             }
@@ -69,7 +72,7 @@ impl Fleet {
     }
 
     /// Accepts the node's latest input, unless it takes something away. Then the guard decides.
-    pub(super) fn evaluate_now(&mut self, name: &Name, lane: Lane, now: Time) {
+    fn evaluate_now(&mut self, name: &Name, lane: Lane, now: Time) {
         let Some(heard) = self.nodes.get(name).map(|node| self.hear(node)) else { return };
         let setup = self.in_force.clone();
         let (decision, outcome) = self.answer(&setup, name, &heard);

@@ -86,11 +86,12 @@ impl Fleet {
             return Some(Job::Read(name.clone()));
         }
 
-        if self.to_evaluate.remove(name) {
-            self.evaluate_now(name, lane, self.clock.time(now));
-            self.to_check.remove(name);
+        // Only `advance` evaluates, since it gives way in time.
+        let is_stale = self.to_evaluate.contains(name);
+        if is_stale {
+            self.evaluate(name, lane);
         }
-        if !self.is_settled() && self.needs_verdict(name) {
+        if is_stale || !self.is_settled() && self.needs_verdict(name) {
             self.waiting.insert(name.clone(), lane);
             return None;
         }

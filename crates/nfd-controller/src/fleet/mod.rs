@@ -139,7 +139,7 @@ pub struct Fleet {
     verdict_is_stale: bool,
     /// When time alone may change their verdict.
     next_verdict: Option<Time>,
-    /// The nodes whose write waits for it.
+    /// The nodes whose write waits for it, or for their evaluation.
     waiting: BTreeMap<Name, Lane>,
 
     overview: overview::Schedule,
@@ -216,6 +216,8 @@ impl Fleet {
         }
         let time = self.clock.time(now);
         if self.phase == Phase::Syncing {
+            // The last list may have waited for its CRD, and the workers with it.
+            self.move_grace_periods(|_| now);
             self.start(time);
         }
         self.follow_fleet_size();

@@ -10,7 +10,7 @@ use nfd_policy::{Kind, Wanted};
 
 use crate::guards::Key;
 
-/// With more, the whole node is most likely frozen, and searching on only costs requests.
+/// So many are singled out. Any more are kept together, since searching on only costs requests.
 const MOST_REFUSED: usize = 8;
 const RETRIES: Backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(60));
 
@@ -22,8 +22,8 @@ pub(super) fn is_refusal(error: &Error) -> bool {
 }
 
 pub(super) struct Refusals {
-    /// Each was refused by itself. They are tried again in turn.
-    refused: VecDeque<Key>,
+    /// What was refused, singly but for one group. These are tried again in turn.
+    refused: VecDeque<Vec<Key>>,
     /// Parts of refused writes that have yet to be tried, the next one last.
     put_off: Vec<Vec<Key>>,
     /// The last plan tried the first of `refused`.
@@ -36,8 +36,8 @@ pub(super) struct Refusals {
 pub(super) enum Finding {
     /// A part of the write is to be tried next.
     Narrowed,
-    Refused(Key),
-    /// Nothing more is tried apart.
+    Refused(Vec<Key>),
+    /// The write cannot be taken apart.
     Hopeless,
 }
 
@@ -64,7 +64,7 @@ impl Refusals {
         let is_due = self.retry_at.is_none_or(|time| time <= now);
         self.is_retrying = is_due && self.put_off.is_empty() && !self.refused.is_empty();
         let refused = self.refused.iter().skip(self.is_retrying.into());
-        for key in refused.chain(self.put_off.iter().flatten()) {
+        for key in refused.chain(&self.put_off).flatten() {
             leave_alone(key, node, wanted);
             // An untracked taint in a plan may be the start-up one.
             options.has_reported &= key.kind != Kind::Taint
@@ -91,28 +91,44 @@ impl Refusals {
         is_suspect: impl Fn(&Key) -> bool,
         now: Instant,
     ) -> Finding {
-        let retried =
-            self.refused.front().filter(|key| self.is_retrying && keys.contains(key)).cloned();
-        self.is_retrying = false;
-        if let Some(key) = retried {
+        let is_retried = |group: &&Vec<Key>| group.iter().any(|key| keys.contains(key));
+        let retried = self.refused.front().filter(is_retried).cloned();
+        if let Some(group) = retried.filter(|_| std::mem::take(&mut self.is_retrying)) {
             self.refused.rotate_left(1);
             self.retry_at = Some(now + self.backoff.delay());
-            return Finding::Refused(key);
+            return Finding::Refused(group);
         }
-        if keys.is_empty() || self.refused.len() >= MOST_REFUSED {
-            self.put_off.clear();
+        self.is_retrying = false;
+        // Some changes, such as that of a stray allocatable, cannot be left out of a plan.
+        let mut left_out = self.refused.iter().chain(&self.put_off).flatten();
+        if keys.is_empty() || left_out.any(|key| keys.contains(key)) {
             return Finding::Hopeless;
         }
-        if let [key] = keys.as_slice() {
-            self.refused.push_back(key.clone());
+        let is_full = self.refused.len() >= MOST_REFUSED;
+        let has_refused_prefix = |key: &Key| {
+            is_full && self.refused.iter().flatten().any(|one| prefix(one) == prefix(key))
+        };
+        let suspects = keys.iter().filter(|key| is_suspect(key) || has_refused_prefix(key));
+        let suspects = Vec::from_iter(suspects.cloned());
+        if (1..keys.len()).contains(&suspects.len()) {
+            self.put_off.push(suspects);
+        } else if keys.len() > 1 && !is_full {
+            self.put_off.push(keys[keys.len() / 2..].to_vec());
+        } else {
+            let is_over = self.refused.len() > MOST_REFUSED;
+            match self.refused.iter_mut().max_by_key(|group| group.len()).filter(|_| is_over) {
+                Some(group) => group.extend(keys.iter().cloned()),
+                None => self.refused.push_back(keys.clone()),
+            }
             self.retry_at = Some(now + self.backoff.delay());
-            return Finding::Refused(key.clone());
+            return Finding::Refused(keys);
         }
-        let suspects = Vec::from_iter(keys.iter().filter(|key| is_suspect(key)).cloned());
-        let is_hint = (1..keys.len()).contains(&suspects.len());
-        self.put_off.push(if is_hint { suspects } else { keys[keys.len() / 2..].to_vec() });
         Finding::Narrowed
     }
+}
+
+fn prefix(key: &Key) -> Option<&str> {
+    key.name.split_once('/').map(|(prefix, _)| prefix)
 }
 
 /// Wants of one item just what the node has.

@@ -54,6 +54,7 @@ impl Rig {
         assert!(rig.next().is_none(), "nothing may be written before the rules are listed");
         rig.fleet.on_rules(Event::Listed(vec![]), rig.now);
         rig.fleet.on_rules(Event::Watching, rig.now);
+        rig.fleet.advance(rig.now);
         rig
     }
 
@@ -149,6 +150,29 @@ fn a_grace_period_stands_still_while_a_watch_is_down() {
     rig.fleet.on_features(Event::Watching, rig.now);
     assert_eq!([rig.writes_after(1.0), rig.writes_after(199.0)], [NOTHING; 2]);
     assert_eq!(rig.writes_after(2.0), ["n: -label a.io/x"]);
+}
+
+#[test]
+fn a_grace_period_starts_only_once_everything_is_listed() {
+    let mut rig = Rig::new();
+    let node = rig.node("n", "uid", Some("1"));
+    rig.fleet.on_nodes(Event::Listed(vec![node]), rig.now);
+    rig.fleet.on_nodes(Event::Watching, rig.now);
+    rig.fleet.on_rules(Event::Watching, rig.now);
+    assert_eq!(rig.writes_after(1000.0), NOTHING);
+    rig.fleet.on_features(Event::Watching, rig.now);
+    assert_eq!([rig.writes(), rig.writes_after(299.0)], [NOTHING; 2]);
+    assert_eq!(rig.writes_after(2.0), ["n: -label a.io/x"]);
+}
+
+#[test]
+fn asking_for_a_job_evaluates_nothing() {
+    let mut rig = Rig::synced(&[("n", Some("1"))], vec![asking_for("n", 1)]);
+    rig.writes();
+    rig.fleet.on_features(Event::Applied(asking_for("n", 2)), rig.now);
+    rig.fleet.check_all();
+    assert!(rig.fleet.next_job(rig.now).is_none() && rig.fleet.has_backlog(rig.now));
+    assert_eq!(rig.writes(), ["n: ~label a.io/x=2"]);
 }
 
 #[test]

@@ -20,6 +20,15 @@ pub(super) fn check<'a, 'y>(
     let mut evaluation = Evaluation::of_objects(&no_features, objects.len());
     let mut all_over = Vec::new();
     for object in objects {
+        if let Some((_, place)) = object.rules.get(RuleSet::MOST_RULES) {
+            let message = format_args!("an object may have {} rules", RuleSet::MOST_RULES);
+            found.add(
+                place.key("name"),
+                error(Check::Budget, message, "a master reads none of them"),
+            );
+            all_over.extend(&object.rules);
+            continue;
+        }
         evaluation.begin_object(object.rules.len());
         let mut over = Vec::new();
         for written @ (rule, place) in &object.rules {

@@ -294,6 +294,7 @@ fn rules_that_are_over_a_budget_together_are_reported_once_an_object() {
             "2000000 steps for the rules of one object, and so do",
         ),
         (format!("matchFeatures: [{pattern}]"), 200, "E budget", "12 MiB of compiled regexps"),
+        ("vars: {a: b}".to_owned(), 5001, "E budget", "may have 5000 rules"),
         (lines("2100"), 1, "W budget", "over limits.outputsPerNode (2000)"),
         (lines("300"), 1, "W budget", "over limits.bytesPerFleet (25165824) in a large fleet"),
     ] {

@@ -133,8 +133,9 @@ fn pausing_a_node_and_releasing_a_taint() {
     until("the rule has run", || is_labelled(&cluster));
     assert_eq!(taints(), [0; 4]);
 
-    shell.follow_block("master.md", "Guards", 1);
     shell.follow_block("master.md", "Guards", 0);
+    shell.follow_block("guards.md", "Mass loss", 0);
+    shell.follow_block("guards.md", "Mass eviction", 0);
     until_eq(taints, [0, 1, 1, 1]);
 }
 

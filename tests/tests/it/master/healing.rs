@@ -126,6 +126,20 @@ fn a_label_that_a_policy_refuses_blocks_no_other_and_lands_once_it_may() {
     ["a.io/denied", "z.io/denied"].iter().for_each(|label| until_label(&cluster, "n1", label, "1"));
 }
 
+#[test]
+fn a_whole_prefix_that_a_policy_refuses_blocks_no_later_change() {
+    let cluster = Cluster::take();
+    gpu_node(&cluster);
+    let labels = (0..30).map(|index| (format!("a.io/denied{index}"), "1"));
+    cluster.add_rules("more", always(Value::from_iter(labels)));
+    refuse_unless(&cluster, "n1", "!object.metadata.labels.exists(key, key.startsWith('a.io/'))");
+    let _master = master(&cluster, json!({})).start();
+    until_outputs(&cluster, "n1", GPU_OUTPUTS);
+    until_event(&cluster, "n1", "OutputRejected", "more");
+    cluster.add_rules("later", always(json!({"later": "1"})));
+    until_label(&cluster, "n1", "later", "1");
+}
+
 /// The expression must refuse the label `a.io/denied` on the node.
 fn refuse_unless(cluster: &ControlPlane, node: &str, expression: &str) -> String {
     let policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";

@@ -108,7 +108,7 @@ impl Local {
         for name in room.left_out {
             let limit = FEATURE_FILES_BYTES >> 10;
             let problem = format!(
-                "left out, as one of the largest of feature files that hold over {limit} KiB together"
+                "left out, as a large file of the largest group, since feature files hold over {limit} KiB together"
             );
             scan.fail(Error::malformed(Path::new(FEATURES_DIR).join(name), problem));
         }
