@@ -281,7 +281,7 @@ fn the_largest_feature_files_make_room_for_the_others() {
     node.put(FEATURES_DIR, "gpu", "gpu=1");
     let labels = node.run().labels;
     assert_eq!((labels["gpu"].as_str(), labels.len()), ("1", 3 * 2700 + 1));
-    assert_eq!(node.log().matches("left out, as one of the largest").count(), 7);
+    assert_eq!(node.log().matches("left out, as a large file").count(), 7);
 }
 
 #[test]
