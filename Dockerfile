@@ -1,5 +1,7 @@
 # For both processors: docker buildx build --platform linux/amd64,linux/arm64 .
-FROM rust:1.95-bookworm AS build
+# Without a registry: `cargo xtask images`, then --build-arg BUILDER=nfd-builder
+ARG BUILDER=rust:1.95-bookworm
+FROM $BUILDER AS build
 ARG TARGETARCH
 WORKDIR /src
 COPY . .

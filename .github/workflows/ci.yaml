@@ -30,11 +30,26 @@ jobs:
 
   kind:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo xtask e2e --kind
+
+  hardware:
+    strategy:
+      fail-fast: false
+      matrix:
+        arch: [amd64, arm64]
+    runs-on: ubuntu-24.04
+    # Debian's own apt and keys, which the guests are assembled with.
+    container: rust:1.95-trixie
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - run: apt-get update && apt-get install --yes mmdebstrap gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target aarch64-unknown-linux-gnu
+      - run: cargo xtask hardware ${{ matrix.arch }}
 
   dependencies:
     runs-on: ubuntu-24.04

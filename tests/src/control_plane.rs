@@ -38,7 +38,9 @@ impl ControlPlane {
     /// The same, with more flags for the API server.
     pub fn start_with(flags: &'static [&'static str]) -> Result<Self> {
         let files = Scratch::new()?;
-        let serving = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+        // The second is the address of its Service, which pods in emulated guests call.
+        let serving =
+            rcgen::generate_simple_self_signed(["127.0.0.1", "10.0.0.1"].map(String::from))?;
         files.write("serving.crt", serving.cert.pem());
         files.write("serving.key", serving.signing_key.serialize_pem());
         let accounts = rcgen::KeyPair::generate()?;

@@ -3,7 +3,14 @@
 mod cargo;
 mod demo;
 mod dist;
+mod docker;
 mod e2e;
+mod files;
+mod hardware;
+mod images;
+mod packages;
+mod qemu;
+mod step;
 
 use std::process::ExitCode;
 
@@ -19,11 +26,20 @@ Usage: cargo xtask COMMAND
   test [ARGS...]         Run every test. ARGS go to `cargo test`.
   e2e                    Install the chart and run the end-to-end suite on one of:
       --kind               a new kind cluster (the default where Docker runs)
+          --builder-image IMAGE   in which the Dockerfile compiles
+          --node-image IMAGE      of the cluster's nodes
+          --image IMAGE           to test, in place of a build of the Dockerfile
+      --guests             two nodes under QEMU, for where kind cannot run. It takes
+                           --builder-image and --image too.
       --local              a control plane on loopback, with the pods as chrooted processes
       --current IMAGE      the current context, which must not have NFD. One node gets a taint.
+  hardware [ARCH...]     Run the worker on Debian's kernel under QEMU, and plug and pull devices.
+                         ARCH is amd64 or arm64; the default is both.
   bench [OPTIONS]        Measure nfd-master on a generated fleet. `bench --help` lists the options.
   codegen                Rewrite the generated files.
   dist [FOLDER]          Assemble the image's root file system, by default in target/dist.
+  images                 Assemble a builder image and a kind node image from Debian's and
+                         conda-forge's packages, for where no registry can be reached.
 
 NFD_BIN names a folder of programs that are built already, for all but test and codegen.
 NFD_TOOLS moves the cache of etcd, kube-apiserver and the like from ~/.cache/nfd/tools.";
@@ -34,18 +50,21 @@ fn main() -> ExitCode {
         ["demo"] => demo::run(false),
         ["demo", "--keep"] => demo::run(true),
         ["test", ref rest @ ..] => test(rest),
-        ["e2e"] if e2e::docker_runs() => e2e::kind(),
-        ["e2e", "--kind"] => e2e::kind(),
-        ["e2e"] | ["e2e", "--local"] => e2e::local(),
-        ["e2e", "--current", image] => e2e::current(image),
         ["bench", ref rest @ ..] => bench(rest),
-        ["codegen"] => codegen(),
-        ["dist"] => dist::run(&cargo::target().join("dist")),
-        ["dist", folder] if !folder.starts_with('-') => dist::run(folder.as_ref()),
         ["help"] | [.., "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
         }
+        ["e2e"] if docker::require().is_ok() => e2e::kind(&[]),
+        ["e2e", "--kind", ref flags @ ..] => e2e::kind(flags),
+        ["e2e", "--guests", ref flags @ ..] => e2e::guests(flags),
+        ["e2e"] | ["e2e", "--local"] => e2e::local(),
+        ["e2e", "--current", image] => e2e::current(image),
+        ["hardware", ref architectures @ ..] => hardware::run(architectures),
+        ["codegen"] => codegen(),
+        ["dist"] => dist::run(&cargo::target().join("dist")),
+        ["dist", folder] if !folder.starts_with('-') => dist::run(folder.as_ref()),
+        ["images"] => images::run(),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);

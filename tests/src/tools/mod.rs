@@ -41,7 +41,10 @@ const fn kubernetes(name: &'static str, conda: &'static str) -> Tool {
     Tool { name, package: Package::Conda(conda), url, checksums: "{url}.sha256" }
 }
 
-const KUBERNETES_SERVER: &str = "kubernetes-server=1.34.3";
+/// conda-forge's package of the control plane, the kubelet and kubeadm.
+pub const KUBERNETES_SERVER: &str = "kubernetes-server=1.34.3";
+/// Its package of kubectl.
+pub const KUBERNETES_CLIENT: &str = "kubernetes-client=1.34.3";
 
 /// The API server's store.
 pub const ETCD: Tool = Tool {
@@ -57,7 +60,7 @@ pub const KUBE_CONTROLLER_MANAGER: Tool = kubernetes("kube-controller-manager", 
 /// Puts pods on nodes.
 pub const KUBE_SCHEDULER: Tool = kubernetes("kube-scheduler", KUBERNETES_SERVER);
 /// The command line client.
-pub const KUBECTL: Tool = kubernetes("kubectl", "kubernetes-client=1.34.3");
+pub const KUBECTL: Tool = kubernetes("kubectl", KUBERNETES_CLIENT);
 /// Renders and installs the chart.
 pub const HELM: Tool = Tool {
     name: "helm",
@@ -120,7 +123,8 @@ pub fn on_path(name: &str) -> Option<PathBuf> {
     env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 
-fn cache() -> Result<PathBuf> {
+/// The folder that tools are installed into.
+pub fn cache() -> Result<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let of_user = variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
     let folder = variable("NFD_TOOLS").or_else(|| Some(of_user?.join("nfd/tools")));

@@ -7,7 +7,10 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use nfd_tests::tools::{HELM, KUBECTL};
 use nfd_tests::{items, output};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
+
+use super::objects::Pod;
 
 /// The namespace that the suite creates and works in.
 pub const NAMESPACE: &str = "nfd-e2e";
@@ -45,6 +48,16 @@ impl Clients {
     pub fn list(&self, kind: &str, selector: &str) -> Result<Vec<Value>> {
         let json = self.kubectl(&["get", kind, "--selector", selector, "--output=json"])?;
         Ok(items(&serde_json::from_str::<Value>(&json)?["items"]).to_vec())
+    }
+
+    pub fn read<T: DeserializeOwned>(&self, kind: &str, name: &str) -> Result<T> {
+        let json = self.kubectl(&["get", kind, name, "--output=json"])?;
+        serde_json::from_str(&json).with_context(|| format!("cannot decode {kind} {name}"))
+    }
+
+    pub fn pods(&self, selector: &str) -> Result<Vec<Pod>> {
+        let pods = self.list("pods", selector)?.into_iter().map(serde_json::from_value);
+        pods.collect::<Result<_, _>>().with_context(|| format!("cannot decode the pods {selector}"))
     }
 
     pub fn create(&self, object: &Value) -> Result<()> {

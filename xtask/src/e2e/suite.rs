@@ -1,25 +1,29 @@
 //! The life of a release, from install to uninstall.
 
-use std::time::Instant;
-
 use anyhow::{Context, Result, ensure};
-use nfd_tests::{PREFIX, Process, Scratch, chart, items, text, until, until_eq, until_some};
+use nfd_tests::{PREFIX, Scratch, chart, items, text, until, until_eq};
 use serde_json::{Value, json};
 
 use super::clients::{Clients, NAMESPACE};
+use super::node_watch::NodeWatch;
+use super::nodes::{Nodes, patiently, timeout_flag};
+use super::real_nodes;
+use crate::step::step;
 
 const RELEASE: &str = "e2e";
 const CRDS: [&str; 3] = ["nodefeatures", "nodefeaturerules", "nodefeaturegroups"];
 /// The name of the rule's label, annotation, resource and taint alike.
-const MARK: &str = "feature.node.kubernetes.io/e2e";
+pub const MARK: &str = "feature.node.kubernetes.io/e2e";
 
-struct Suite<'a> {
-    cluster: &'a Clients,
-    image: &'a str,
-    files: Scratch,
+pub struct Suite<'a> {
+    pub cluster: &'a Clients,
+    pub image: &'a str,
+    pub files: Scratch,
+    nodes: Option<&'a dyn Nodes>,
 }
 
-pub fn run(cluster: &Clients, image: &str) -> Result<()> {
+/// With `nodes`, it also does what takes a hand on them.
+pub fn run(cluster: &Clients, image: &str, nodes: Option<&dyn Nodes>) -> Result<()> {
     let definitions = cluster.kubectl(&["get", "customresourcedefinitions", "--output=name"])?;
     ensure!(
         !definitions.contains(".nfd.k8s-sigs.io"),
@@ -27,7 +31,7 @@ pub fn run(cluster: &Clients, image: &str) -> Result<()> {
     );
     let files = Scratch::new()?;
     cluster.kubectl(&["create", "namespace", NAMESPACE])?;
-    let suite = Suite { cluster, image, files };
+    let suite = Suite { cluster, image, files, nodes };
 
     step("install", || suite.helm("install", json!({})))?;
     let node = &step("every worker's node is labelled", || suite.labels())?;
@@ -37,18 +41,14 @@ pub fn run(cluster: &Clients, image: &str) -> Result<()> {
     step("a worker's restart loses nothing", || {
         suite.losing_nothing(node, || suite.restart(node))
     })?;
+    if let Some(nodes) = nodes {
+        real_nodes::run(&suite, nodes, node)?;
+    }
     step("uninstall leaves the nodes clean", || suite.uninstall())
 }
 
-fn step<T>(name: &str, step: impl FnOnce() -> Result<T>) -> Result<T> {
-    let start = Instant::now();
-    let value = step().with_context(|| format!("in the step \"{name}\""))?;
-    println!("ok  {name} ({:.0?})", start.elapsed());
-    Ok(value)
-}
-
 impl Suite<'_> {
-    fn helm(&self, verb: &str, more: Value) -> Result<()> {
+    pub fn helm(&self, verb: &str, more: Value) -> Result<()> {
         let (repository, tag) = self.image.rsplit_once(':').context("the image needs a tag")?;
         let values = json!({
             "image": {"repository": repository, "tag": tag},
@@ -63,10 +63,14 @@ impl Suite<'_> {
             format!("--values={}", self.files.write(name, values.to_string()).display())
         });
         self.cluster.helm(&[verb, RELEASE, &chart().to_string_lossy(), &values, &more])?;
+        self.until_rolled_out()
+    }
+
+    pub fn until_rolled_out(&self) -> Result<()> {
         for workload in
             self.cluster.kubectl(&["get", "deployments,daemonsets", "--output=name"])?.lines()
         {
-            self.cluster.kubectl(&["rollout", "status", "--timeout=3m", workload])?;
+            self.cluster.kubectl(&["rollout", "status", &timeout_flag(), workload])?;
         }
         Ok(())
     }
@@ -170,10 +174,10 @@ impl Suite<'_> {
             "pod",
             old.as_str().context("the NodeFeature has no owner")?,
         ])?;
-        until("the new worker has published", || {
+        patiently("the new worker has published", || {
             let new = owner();
             new.is_string() && new != old
-        });
+        })?;
         // A change that the master can only have made after it saw all of the above.
         self.cluster.kubectl(&[
             "patch",
@@ -187,17 +191,10 @@ impl Suite<'_> {
     }
 
     /// Checks that no version of the Node, while `action` runs, lacks anything that it has now.
-    fn losing_nothing(&self, node: &str, action: impl FnOnce() -> Result<()>) -> Result<()> {
-        let command =
-            self.cluster.kubectl_command(&["get", "node", node, "--watch", "--output=json"]);
-        let watch = Process::spawn(command, self.files.path())?;
-        let versions = || -> Vec<Value> {
-            serde_json::Deserializer::from_str(&watch.log())
-                .into_iter()
-                .map_while(Result::ok)
-                .collect()
-        };
-        let first = until_some("the watch has started", || versions().into_iter().next());
+    pub fn losing_nothing(&self, node: &str, action: impl FnOnce() -> Result<()>) -> Result<()> {
+        let watch = NodeWatch::start(self.cluster, node, &self.files)?;
+        let versions = || watch.versions::<Value>();
+        let first = versions().swap_remove(0);
         action()?;
         let last = self.node(node)["metadata"]["resourceVersion"].clone();
         until("the watch has caught up", || {
@@ -218,7 +215,7 @@ impl Suite<'_> {
     }
 
     fn uninstall(&self) -> Result<()> {
-        self.cluster.helm(&["uninstall", RELEASE, "--timeout=3m"])?;
+        self.cluster.helm(&["uninstall", RELEASE, &timeout_flag()])?;
         until_eq(
             || self.leftovers().map_err(|error| error.to_string()),
             Ok::<Vec<String>, String>(vec![]),
@@ -247,7 +244,7 @@ impl Suite<'_> {
         Ok(names)
     }
 
-    fn label(&self, node: &str, name: &str) -> Value {
+    pub fn label(&self, node: &str, name: &str) -> Value {
         self.node(node)["metadata"]["labels"][format!("{PREFIX}{name}")].clone()
     }
 
@@ -265,6 +262,7 @@ impl Drop for Suite<'_> {
             for arguments in [&["get", "pods", "--output=wide"][..], &logs] {
                 eprintln!("{}", self.cluster.kubectl(arguments).unwrap_or_default());
             }
+            eprint!("{}", self.nodes.map(Nodes::logs).unwrap_or_default());
             let _ = self.cluster.helm(&["uninstall", RELEASE, "--timeout=1m"]);
         }
         let definitions =
