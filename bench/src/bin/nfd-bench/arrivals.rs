@@ -1,13 +1,15 @@
 //! Waiting for a label without polling, which would load the API server that sets the pace.
 
 use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use nfd_tests::{Api, NODES, PREFIX, text};
 use serde_json::Value;
 
-/// A watch lasts a minute. This many in a row without news mean that the label will not come.
-const SILENT_WATCHES: usize = 10;
+/// This long without news means that the label will not come. Watches are no measure of that,
+/// since a busy API server can end many in a row at once.
+const SILENCE: Duration = Duration::from_secs(600);
 
 /// The nodes that have got a label.
 pub struct Arrivals<'a> {
@@ -26,17 +28,19 @@ impl<'a> Arrivals<'a> {
 
     /// Waits until this many nodes have it.
     pub fn until(&mut self, count: usize) -> Result<()> {
-        let mut silent = 0;
+        let mut last_news = Instant::now();
         while self.nodes.len() < count {
             if let Some(event) = self.events.next() {
                 let name = text(&event["object"]["metadata"]["name"]);
                 if event["type"] == "ADDED" && self.nodes.insert(name.to_owned()) {
-                    silent = 0;
+                    last_news = Instant::now();
                 }
             } else {
-                silent += 1;
                 let (label, reached) = (&self.selector, self.nodes.len());
-                ensure!(silent < SILENT_WATCHES, "{label} reached {reached} of {count} nodes");
+                ensure!(
+                    last_news.elapsed() < SILENCE,
+                    "{label} reached {reached} of {count} nodes"
+                );
                 self.events = open(self.api, label)?;
             }
         }
