@@ -164,7 +164,7 @@ fn steps(config: &Config, state: &NodeState, aim: &Aim, latest: &Wanted) -> BTre
     let whole = plan(config, state, latest, &unhindered);
 
     let why_not = |change: &Change| {
-        let is_aimed_at = value_in(&aim.wanted, change.kind, &change.name) == change.after;
+        let is_aimed_at = aim.wanted.get(change.kind, &change.name) == change.after.as_deref();
         match aim {
             _ if aim.options.features_missing && (is_aimed_at || aim.is_unheard) => {
                 Withheld::FeaturesMissing
@@ -194,7 +194,7 @@ fn steps(config: &Config, state: &NodeState, aim: &Aim, latest: &Wanted) -> BTre
         };
         Step {
             before: state.tracked(kind).get(&name).or(theirs).map(str::to_owned),
-            after: value_in(latest, kind, &name),
+            after: latest.get(kind, &name).map(str::to_owned),
             takes_over: false,
             withheld: paused.or(Some(why)),
             kind,
@@ -202,14 +202,4 @@ fn steps(config: &Config, state: &NodeState, aim: &Aim, latest: &Wanted) -> BTre
         }
     });
     taken.chain(held).chain(refused).collect()
-}
-
-fn value_in(wanted: &Wanted, kind: Kind, name: &str) -> Option<String> {
-    let value = match kind {
-        Kind::Label => wanted.labels.get(name),
-        Kind::Annotation => wanted.annotations.get(name),
-        Kind::ExtendedResource => wanted.extended_resources.get(name),
-        Kind::Taint => wanted.taints.iter().find(|one| one.name() == name).map(|one| &*one.value),
-    };
-    value.map(str::to_owned)
 }

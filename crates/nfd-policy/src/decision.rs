@@ -27,6 +27,18 @@ pub struct Wanted {
     pub lacks_features: bool,
 }
 
+impl Wanted {
+    /// The value of one item. A taint's name is `key:Effect`.
+    pub fn get(&self, kind: Kind, name: &str) -> Option<&str> {
+        match kind {
+            Kind::Label => self.labels.get(name),
+            Kind::Annotation => self.annotations.get(name),
+            Kind::ExtendedResource => self.extended_resources.get(name),
+            Kind::Taint => self.taints.iter().find(|one| one.name() == name).map(|one| &*one.value),
+        }
+    }
+}
+
 /// The kinds of thing that NFD puts on a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

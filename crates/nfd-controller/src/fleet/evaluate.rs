@@ -77,8 +77,7 @@ impl Fleet {
         let setup = self.in_force.clone();
         let (decision, outcome) = self.answer(&setup, name, &heard);
         self.trials.try_again(name);
-        self.verdict_is_stale = true;
-        self.overview.touch();
+        self.ask_guards();
         let Some(node) = self.nodes.get_mut(name) else { return };
         if let Some(basis) = &mut node.basis {
             basis.drop_deleted(&heard, &self.features, &self.config);
@@ -162,7 +161,7 @@ impl Fleet {
             self.note_gift(name, &outcome, now);
         }
         let Some(node) = self.nodes.get_mut(name) else { return };
-        let has_spoken = heard.workers_report(&self.in_force.policy).is_some();
+        let has_spoken = outcome.summary.has_reported;
         // An earlier master may have had its first report.
         if has_spoken && node.outcome.is_none() && node.state.tracks_anything() {
             node.joined = None;

@@ -172,9 +172,10 @@ impl Fleet {
         metrics.nodes.set(self.nodes.len() as i64);
         metrics.nodes_without_worker.set(count(&|node| says(node, |one| !one.has_worker)));
         metrics.nodes_unheard.set(count(&|node| says(node, |one| one.awaits_worker)));
+        let mut objects = self.rules.entries.values();
+        let concerns_all = objects.any(|one| one.unreadable.is_some() && one.in_force.is_some());
         metrics.nodes_on_last_good.set(count(&|node| {
-            let mut objects = self.rules.entries.values();
-            objects.any(|entry| entry.unreadable.is_some() && entry.in_force.is_some())
+            concerns_all
                 || says(node, |one| {
                     one.edited_rules.iter().any(|rule| rule.2 == Showing::StoodInFor)
                 })

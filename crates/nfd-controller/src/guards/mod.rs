@@ -65,12 +65,7 @@ impl Key {
     }
 
     pub(crate) fn is_in(&self, wanted: &Wanted) -> bool {
-        match self.kind {
-            Kind::Label => wanted.labels.get(&self.name).is_some(),
-            Kind::Annotation => wanted.annotations.get(&self.name).is_some(),
-            Kind::ExtendedResource => wanted.extended_resources.get(&self.name).is_some(),
-            Kind::Taint => wanted.taints.iter().any(|taint| taint.name() == *self.name),
-        }
+        wanted.get(self.kind, &self.name).is_some()
     }
 
     pub(crate) fn is_on(&self, node: &NodeState) -> bool {
