@@ -1,6 +1,6 @@
 # For both processors: docker buildx build --platform linux/amd64,linux/arm64 .
 # Without a registry: `cargo xtask images`, then --build-arg BUILDER=nfd-builder
-ARG BUILDER=rust:1.95-bookworm
+ARG BUILDER=rust:1.94-bookworm
 FROM $BUILDER AS build
 ARG TARGETARCH
 WORKDIR /src

@@ -10,7 +10,7 @@ permissions:
   contents: read
 
 env:
-  RUSTUP_TOOLCHAIN: "1.95"
+  RUSTUP_TOOLCHAIN: "1.94"
   TAG: ${{ github.ref_name }}
 
 jobs:

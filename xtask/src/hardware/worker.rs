@@ -18,9 +18,6 @@ use crate::qemu::credentials::{authority, token};
 use crate::qemu::{API_HOST, API_PORT, Architecture, Guest};
 
 const WORKER: &str = "nfd-worker";
-/// The last Rust that we can get from conda-forge with another processor's standard library.
-/// kube asks for a later one, but compiles on it, and so must the worker's crates.
-const CROSS_RUST: &str = "1.94";
 
 /// A release build, since the time that it takes is checked.
 pub fn build(architecture: Architecture) -> Result<PathBuf> {
@@ -40,11 +37,10 @@ pub fn build(architecture: Architecture) -> Result<PathBuf> {
     build.env(format!("CARGO_TARGET_{}_LINKER", variable.to_uppercase()), &compiler);
     build.env(format!("CC_{variable}"), &compiler);
     if !has_standard_library(&target)? {
-        let library = format!("rust-std-{target}={CROSS_RUST}");
-        let toolchain =
-            conda::environment("rust-cross", &[&format!("rust={CROSS_RUST}"), &library])
-                .with_context(|| format!("or run `rustup target add {target}`"))?;
-        build.env("RUSTC", toolchain.join("bin/rustc")).arg("--ignore-rust-version");
+        let library = format!("rust-std-{target}={}", env!("CARGO_PKG_RUST_VERSION"));
+        let toolchain = conda::environment("rust-cross", &[conda::RUST, &library])
+            .with_context(|| format!("or run `rustup target add {target}`"))?;
+        build.env("RUSTC", toolchain.join("bin/rustc"));
     }
     run(&mut build)?;
     Ok(cargo::target().join(target).join("release").join(WORKER))

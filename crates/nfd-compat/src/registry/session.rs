@@ -103,9 +103,10 @@ impl Session {
                     return Ok(response);
                 }
                 401 | 403 if from_registry => return Err(self.refusal()),
-                429 | 502..=504 if let Some(delay) = delays.next() => {
-                    tokio::time::sleep(delay).await
-                }
+                429 | 502..=504 => match delays.next() {
+                    Some(delay) => tokio::time::sleep(delay).await,
+                    None => return Ok(response),
+                },
                 _ => return Ok(response),
             }
         }
