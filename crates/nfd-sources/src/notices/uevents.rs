@@ -62,7 +62,7 @@ fn concerned(message: &[u8]) -> &'static [SourceName] {
         // A pod gets no event for the host's interfaces, but does for the devices behind them.
         b"pci" => &[Pci, Network],
         b"usb" => &[Usb, Network],
-        b"virtio" => &[Network],
+        b"virtio" | b"auxiliary" => &[Network],
         b"net" if !path.starts_with(b"/devices/virtual/") => &[Network],
         b"block" => &[Storage],
         // The parameters of the KVM modules tell of SEV and TDX.
@@ -85,7 +85,8 @@ mod tests {
         let (kernel, ours) = UnixDatagram::pair().unwrap();
         ours.set_nonblocking(true).unwrap();
         let mut uevents = Uevents(ours.into());
-        let cases: [(&str, &str, &[SourceName]); 8] = [
+        let cases: [(&str, &str, &[SourceName]); 9] = [
+            ("auxiliary", "/devices/pci0000:00/0000:00:01.0/mlx5_core.eth.0", &[Network]),
             ("pci", "/devices/pci0000:00/0000:00:01.0", &[Network, Pci]),
             ("net", "/devices/pci0000:00/0000:00:01.0/net/eth0", &[Network]),
             ("net", "/devices/virtual/net/veth12ab", &[]),

@@ -1,18 +1,21 @@
 //! Network interfaces.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use nfd_features::{Features, InstanceSet};
+use nfd_features::{AttributeSet, Features, InstanceSet};
 
 use super::{instances, true_labels};
+use crate::error::Result;
 use crate::scan::{Scan, Source};
-use crate::{Config, Entry, Labels};
+use crate::{Config, Labels};
 
 const FOLDER: &str = "sys/class/net";
 const DEVICE: &str = "network.device";
 const VIRTUAL: &str = "network.virtual";
+/// Pods' interfaces may come and go without end.
+const MOST_LISTINGS: usize = 4;
 
 #[derive(Default)]
 pub(crate) struct Network {
@@ -22,13 +25,16 @@ pub(crate) struct Network {
 
 impl Source for Network {
     fn discover(&mut self, scan: &mut Scan<'_>) {
-        match scan.host.list(FOLDER) {
+        match read_settled(|| names(scan), |name| self.read(scan, name)) {
             Ok(None) => {}
-            Ok(Some(entries)) => {
-                self.note_renames(scan, &entries);
-                let (devices, virtuals) = interfaces(scan, &entries);
-                scan.set(DEVICE, Ok(Some(devices)));
-                scan.set(VIRTUAL, Ok(Some(virtuals)));
+            Ok(Some(interfaces)) => {
+                self.note_renames(scan, &interfaces);
+                let set_of = |feature| {
+                    let own = interfaces.values().filter(|interface| interface.feature == feature);
+                    own.map(|interface| interface.attributes.view().iter()).collect::<InstanceSet>()
+                };
+                scan.set(DEVICE, Ok(Some(set_of(DEVICE))));
+                scan.set(VIRTUAL, Ok(Some(set_of(VIRTUAL))));
             }
             Err(error) => {
                 scan.set::<InstanceSet>(DEVICE, Err(error));
@@ -49,41 +55,101 @@ impl Source for Network {
     }
 }
 
+struct Interface {
+    /// Which of the two lists it is in: by whether there is hardware behind it.
+    feature: &'static str,
+    index: Option<u32>,
+    attributes: AttributeSet,
+}
+
 impl Network {
-    fn note_renames(&mut self, scan: &Scan<'_>, entries: &[Entry]) {
-        let mut before = std::mem::take(&mut self.indexes);
-        for Entry { name, .. } in entries {
-            let known = before.remove(name);
-            // It may have been renamed since it was listed, which the next run is to find out.
-            let read = scan.host.number(Path::new(FOLDER).join(name).join("ifindex"));
-            self.indexes.extend(read.ok().flatten().or(known).map(|index| (name.clone(), index)));
+    /// `None` if it has gone, or got another name, since it was listed.
+    fn read(&self, scan: &Scan<'_>, name: &OsStr) -> Option<Interface> {
+        let path = Path::new(FOLDER).join(name);
+        let index = scan.host.number(path.join("ifindex")).ok().flatten();
+        let is_device = scan.host.exists(path.join("device")).unwrap_or_else(|error| {
+            scan.fail(error);
+            instances(scan.previous, DEVICE).any(|device| device.get("name") == name.to_str())
+        });
+        let feature = if is_device { DEVICE } else { VIRTUAL };
+        let mut record = scan.instance(feature, "name", name);
+        if is_device {
+            record.read(&path.join("device"), &["sriov_numvfs", "sriov_totalvfs"]);
         }
-        before.retain(|_, index| self.indexes.values().any(|other| other == index));
+        record.read(&path, &["operstate", "speed", "mtu"]);
+        if record.get("mtu").is_none() && scan.host.has_vanished(&path) {
+            return None;
+        }
+        let index = index.or(self.indexes.get(name).copied());
+        Some(Interface { feature, index, attributes: record.finish() })
+    }
+
+    fn note_renames(&mut self, scan: &Scan<'_>, interfaces: &BTreeMap<OsString, Interface>) {
+        let indexes = interfaces.iter().filter_map(|(name, it)| Some((name.clone(), it.index?)));
+        let mut before = std::mem::replace(&mut self.indexes, indexes.collect());
+        before.retain(|name, index| {
+            !interfaces.contains_key(name) && self.indexes.values().any(|other| other == index)
+        });
         let names = before.keys().map(|name| name.to_string_lossy().into_owned());
         scan.report.borrow_mut().former_names.extend(names);
     }
 }
 
-/// The interfaces that have hardware behind them, and those that have none.
-fn interfaces(scan: &Scan<'_>, entries: &[Entry]) -> (InstanceSet, InstanceSet) {
-    let (mut devices, mut virtuals) = (Vec::new(), Vec::new());
+/// In order.
+fn names(scan: &Scan<'_>) -> Result<Option<Vec<OsString>>> {
     // The bonding driver keeps a control file among the interfaces.
-    for entry in entries.iter().filter(|entry| entry.name != "bonding_masters") {
-        let path = Path::new(FOLDER).join(&entry.name);
-        let is_device = scan.host.exists(path.join("device")).unwrap_or_else(|error| {
-            scan.fail(error);
-            instances(scan.previous, DEVICE).any(|device| device.get("name") == entry.name.to_str())
-        });
-        let (feature, list) =
-            if is_device { (DEVICE, &mut devices) } else { (VIRTUAL, &mut virtuals) };
-        let mut interface = scan.instance(feature, "name", &entry.name);
-        if is_device {
-            interface.read(&path.join("device"), &["sriov_numvfs", "sriov_totalvfs"]);
+    Ok(scan.host.list(FOLDER)?.map(|entries| {
+        entries
+            .into_iter()
+            .map(|entry| entry.name)
+            .filter(|name| name != "bonding_masters")
+            .collect()
+    }))
+}
+
+/// Reads what is listed, and lists again until that brings nothing new. udev renames an interface
+/// just when its device's event has us read, and under neither name would one listing find it.
+fn read_settled<T>(
+    mut list: impl FnMut() -> Result<Option<Vec<OsString>>>,
+    read: impl Fn(&OsStr) -> Option<T>,
+) -> Result<Option<BTreeMap<OsString, T>>> {
+    let mut found = BTreeMap::new();
+    for _ in 0..MOST_LISTINGS {
+        let Some(names) = list()? else { return Ok(None) };
+        if names.iter().eq(found.keys()) {
+            break;
         }
-        interface.read(&path, &["operstate", "speed", "mtu"]);
-        if interface.get("mtu").is_some() || !scan.host.has_vanished(&path) {
-            list.push(interface);
+        let mut known = std::mem::take(&mut found);
+        for name in names {
+            if let Some(item) = known.remove(&name).or_else(|| read(&name)) {
+                found.insert(name, item);
+            }
         }
     }
-    (devices.into_iter().collect(), virtuals.into_iter().collect())
+    Ok(Some(found))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The names that are found when the listings are these, and `gone` cannot be read.
+    fn settled(listings: &[&str], gone: &str) -> String {
+        let mut listings = listings.iter();
+        let list = || Ok(listings.next().map(|names| names.split(' ').map(Into::into).collect()));
+        let found = read_settled(list, |name| (name != gone).then_some(())).unwrap().unwrap();
+        found.keys().map(|name| name.to_str().unwrap()).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn an_interface_that_is_renamed_meanwhile_is_found_once() {
+        let listings = ["eth0 lo", "enp1 lo", "enp1 lo"];
+        assert_eq!(settled(&listings, "eth0"), "enp1 lo", "renamed before it is read");
+        assert_eq!(settled(&listings, ""), "enp1 lo", "renamed after it is read");
+    }
+
+    #[test]
+    fn endless_churn_does_not_keep_it_reading() {
+        assert_eq!(settled(&["lo v1", "lo v2", "lo v3", "lo v4", "lo v5"], ""), "lo v4");
+    }
 }
