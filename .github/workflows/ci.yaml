@@ -11,7 +11,7 @@ permissions:
 
 env:
   # The rust-version of Cargo.toml, so that the stated minimum is what is tested.
-  RUSTUP_TOOLCHAIN: "1.95"
+  RUSTUP_TOOLCHAIN: "1.94"
 
 jobs:
   test:
@@ -36,6 +36,15 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo xtask e2e --kind
 
+  guests:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - run: sudo apt-get update && sudo apt-get install --yes mmdebstrap debian-archive-keyring
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: sudo --preserve-env env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" cargo xtask e2e --guests
+
   hardware:
     strategy:
       fail-fast: false
@@ -43,7 +52,7 @@ jobs:
         arch: [amd64, arm64]
     runs-on: ubuntu-24.04
     # Debian's own apt and keys, which the guests are assembled with.
-    container: rust:1.95-trixie
+    container: rust:1.94-trixie
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4

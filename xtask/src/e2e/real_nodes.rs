@@ -43,7 +43,9 @@ pub fn run(suite: &Suite, hosts: &dyn Nodes, node: &str) -> Result<()> {
     step("a kubelet's restart loses nothing, and the topology follows on", || {
         suite.losing_nothing(node, || {
             hosts.shell(node, "systemctl restart kubelet")?;
-            nodes.guaranteed_pod()
+            nodes.guaranteed_pod()?;
+            // Or a failed liveness probe may be what has mended it.
+            nodes.no_restarts()
         })
     })?;
     step("the standby takes over when the leader's node stops", || {

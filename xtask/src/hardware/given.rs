@@ -35,8 +35,11 @@ fn haswell(spec: &Spec) -> Result<()> {
 
 fn arm(guest: &Guest, spec: &Spec) -> Result<()> {
     same("cpu.topology", topology(spec), "1 1 1 false")?;
+    same("cpu.model", spec.attributes("cpu.model", "hypervisor"), "none")?;
     let names = guest.shell("grep -m1 ^Features /proc/cpuinfo | cut -d: -f2")?.to_uppercase();
-    ensure!(names.contains("SVE2"), "the kernel has found only {names}");
+    for late in ["SVE2", "MOPS", "HBC"] {
+        ensure!(names.split(' ').any(|name| name == late), "the kernel has found only {names}");
+    }
     let missing: Vec<_> =
         names.split(' ').filter(|name| !spec.has_flag("cpu.cpuid", name)).collect();
     ensure!(missing.is_empty(), "cpu.cpuid lacks {missing:?}, which the kernel lists");

@@ -3,12 +3,12 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::given::topology;
 use super::machine::{DISK_BYTES, SRIOV_DEVICE};
-use super::published::{Published, Spec};
+use super::published::{History, Published, Spec};
 use crate::qemu::{Architecture, Guest};
 use crate::step::step;
 
@@ -19,6 +19,21 @@ const INTERFACE: &str = "an interface";
 
 /// The part of the features that a step is about, as lines.
 type View = fn(&Spec) -> Vec<String>;
+
+/// Something that is plugged and pulled.
+struct Device<'a> {
+    /// The address of its PCI function. That has to be listed in time even if its driver is slow.
+    card: Option<&'a str>,
+    /// A shell's condition that holds once the kernel has all of it.
+    is_there: &'a str,
+    view: View,
+    /// The lines that the view has to gain.
+    new: &'a [&'a str],
+    /// The names that udev gives to all interfaces, the device's own among them.
+    interfaces: &'a [&'a str],
+}
+
+const INTERFACES_AT_BOOT: &[&str] = &["enp0s2", "enp1s0"];
 
 struct Bench<'a> {
     guest: &'a Guest,
@@ -49,80 +64,71 @@ impl Bench<'_> {
     fn usb(&self) -> Result<()> {
         let guest = self.guest;
         guest.add_medium("stick", DISK_BYTES)?;
-        let plug = || {
-            guest.plug(
-                json!({"driver": "usb-storage", "id": "stick", "drive": "stick", "serial": "stick-1"}),
-            )?;
-            guest.until("grep -x 08 /sys/bus/usb/devices/*/bInterfaceClass")
+        let device = Device {
+            card: None,
+            is_there: "grep -x 08 /sys/bus/usb/devices/*/bInterfaceClass",
+            view: |spec| spec.instances("usb.device", "class vendor device serial"),
+            new: &["08 46f4 0001 stick-1"],
+            interfaces: INTERFACES_AT_BOOT,
         };
-        let view: View = |spec| spec.instances("usb.device", "class vendor device serial");
-        self.comes_and_goes(view, &["08 46f4 0001 stick-1"], plug, || guest.pull("stick"))
+        let stick =
+            json!({"driver": "usb-storage", "id": "stick", "drive": "stick", "serial": "stick-1"});
+        self.comes_and_goes(&device, || guest.plug(stick), || guest.pull("stick"))
     }
 
     fn nvme(&self) -> Result<()> {
         let guest = self.guest;
         guest.add_medium("disk", DISK_BYTES)?;
-        let plug = || {
-            guest.plug(
-                json!({"driver": "nvme", "id": "disk", "bus": "slot2", "drive": "disk", "serial": "1"}),
-            )?;
-            guest.until("ls /sys/block/nvme0n1/queue")
+        let device = Device {
+            card: Some("0000:02:00.0"),
+            is_there: "ls /sys/block/nvme0n1/queue",
+            view: |spec| {
+                let disks = spec.instances("storage.block", "name rotational size_bytes");
+                [cards(spec), disks].concat()
+            },
+            new: &["0000:02:00.0 1b36 0010 nvme", &format!("nvme0n1 0 {DISK_BYTES}")],
+            interfaces: INTERFACES_AT_BOOT,
         };
-        let view: View = |spec| {
-            [cards(spec), spec.instances("storage.block", "name rotational size_bytes")].concat()
-        };
-        let new = ["0000:02:00.0 1b36 0010 nvme", &format!("nvme0n1 0 {DISK_BYTES}")];
-        self.comes_and_goes(view, &new, plug, || guest.pull("disk"))
+        let disk =
+            json!({"driver": "nvme", "id": "disk", "bus": "slot2", "drive": "disk", "serial": "1"});
+        self.comes_and_goes(&device, || guest.plug(disk), || guest.pull("disk"))
     }
 
     fn network_card(&self) -> Result<()> {
-        let guest = self.guest;
-        let plug = || {
-            guest.plug(json!({"driver": "e1000e", "id": "card", "bus": "slot3", "romfile": ""}))?;
-            guest.until("ls /sys/class/net/enp3s0")
+        let device = Device {
+            card: Some("0000:03:00.0"),
+            is_there: "ls -d /sys/bus/pci/devices/0000:03:00.0/net/*",
+            view: |spec| [cards(spec), interfaces(spec)].concat(),
+            new: &["0000:03:00.0 8086 10d3 e1000e", INTERFACE],
+            interfaces: &["enp0s2", "enp1s0", "enp3s0"],
         };
-        let view: View = |spec| [cards(spec), interfaces(spec)].concat();
-        let new = ["0000:03:00.0 8086 10d3 e1000e", INTERFACE];
-        self.comes_and_goes(view, &new, plug, || {
-            self.renamed(&["enp0s2", "enp1s0", "enp3s0"])?;
-            guest.pull("card")
-        })
+        let card = json!({"driver": "e1000e", "id": "card", "bus": "slot3", "romfile": ""});
+        self.comes_and_goes(&device, || self.guest.plug(card), || self.guest.pull("card"))
     }
 
     fn virtual_functions(&self) -> Result<()> {
-        let guest = self.guest;
+        let device = Device {
+            card: Some("0000:01:10.0"),
+            is_there: "ls -d /sys/bus/pci/devices/0000:01:10.0/net/* /sys/bus/pci/devices/0000:01:10.2/net/*",
+            view: |spec| {
+                let label = "network-sriov.configured";
+                let label = Vec::from_iter(spec.has_label(label).then(|| label.to_owned()));
+                [cards(spec), interfaces(spec), label].concat()
+            },
+            new: &[
+                "0000:01:10.0 8086 10ca igbvf",
+                "0000:01:10.2 8086 10ca igbvf",
+                INTERFACE,
+                INTERFACE,
+                "network-sriov.configured",
+            ],
+            interfaces: &["enp0s2", "enp1s0", "enp1s0v0", "enp1s0v1"],
+        };
         let set = |count: u8| {
-            guest.shell(&format!("echo {count} >/sys/bus/pci/devices/{SRIOV_DEVICE}/sriov_numvfs"))
+            let file = format!("/sys/bus/pci/devices/{SRIOV_DEVICE}/sriov_numvfs");
+            self.guest.shell(&format!("echo {count} >{file}")).map(drop)
         };
-        let plug = || {
-            set(2)?;
-            guest.until("ls /sys/class/net/enp1s0v0 /sys/class/net/enp1s0v1")
-        };
-        let view: View = |spec| {
-            let label = "network-sriov.configured";
-            let label = Vec::from_iter(spec.has_label(label).then(|| label.to_owned()));
-            [cards(spec), interfaces(spec), label].concat()
-        };
-        let new = [
-            "0000:01:10.0 8086 10ca igbvf",
-            "0000:01:10.2 8086 10ca igbvf",
-            INTERFACE,
-            INTERFACE,
-            "network-sriov.configured",
-        ];
-        self.comes_and_goes(view, &new, plug, || {
-            self.renamed(&["enp0s2", "enp1s0", "enp1s0v0", "enp1s0v1"])?;
-            set(0).map(drop)
-        })
-    }
-
-    /// An interface is born as eth0 or the like, and a pod hears nothing when udev renames it.
-    /// So its name may follow later, but it must never be listed under both.
-    fn renamed(&self, names: &[&str]) -> Result<()> {
-        let view: View = |spec| spec.instances("network.device", "name");
-        let listed = self.first(view, |listed| listed == names || listed.len() != names.len())?;
-        ensure!(listed == names, "the interfaces {names:?} are listed as {listed:?}");
-        Ok(())
+        self.comes_and_goes(&device, || set(2), || set(0))
     }
 
     /// The kernel takes QEMU for real hardware, where it ignores a socket that is empty at boot.
@@ -134,18 +140,20 @@ impl Bench<'_> {
             json!({"driver": driver, "id": "cpu", "socket-id": 1, "core-id": 0, "thread-id": 0}),
         )?;
         self.guest.until("ls /sys/devices/system/cpu/cpu1/online")?;
-        self.switch_second_cpu(true)?;
-        self.appears(cpus, &["2 2 2 false".into()])?;
-        self.guest.pull("cpu")?;
-        self.becomes(cpus, &["1 1 1 false".into()])
+        self.second_cpu("2 2 2 false", || self.guest.pull("cpu"))
     }
 
     /// QEMU cannot add a CPU to a running arm64 machine.
     fn cpu_switched_on(&self) -> Result<()> {
+        self.second_cpu("1 2 2 false", || self.switch_second_cpu(false))
+    }
+
+    fn second_cpu(&self, topology: &str, pull: impl FnOnce() -> Result<()>) -> Result<()> {
+        let mut history = self.published.follow()?;
         self.switch_second_cpu(true)?;
-        self.appears(cpus, &["1 2 2 false".into()])?;
-        self.switch_second_cpu(false)?;
-        self.becomes(cpus, &["1 1 1 false".into()])
+        self.appears(&mut history, Instant::now(), cpus, &[topology.into()])?;
+        pull()?;
+        becomes(&mut history, cpus, &["1 1 1 false".into()])
     }
 
     fn switch_second_cpu(&self, is_online: bool) -> Result<()> {
@@ -154,72 +162,84 @@ impl Bench<'_> {
     }
 
     fn module(&self) -> Result<()> {
-        let view: View = |spec| {
-            let features = ["kernel.enabledmodule", "kernel.loadedmodule"].into_iter();
-            features.filter(|it| spec.has_flag(it, "dummy")).map(str::to_owned).collect()
+        let device = Device {
+            card: None,
+            is_there: "ls /sys/module/dummy",
+            view: |spec| {
+                let features = ["kernel.enabledmodule", "kernel.loadedmodule"].into_iter();
+                features.filter(|it| spec.has_flag(it, "dummy")).map(str::to_owned).collect()
+            },
+            new: &["kernel.enabledmodule", "kernel.loadedmodule"],
+            interfaces: INTERFACES_AT_BOOT,
         };
         self.comes_and_goes(
-            view,
-            &["kernel.enabledmodule", "kernel.loadedmodule"],
-            || self.guest.shell("/usr/sbin/modprobe dummy numdummies=0"),
+            &device,
+            || self.guest.shell("/usr/sbin/modprobe dummy numdummies=0").map(drop),
             || self.guest.shell("rmmod dummy").map(drop),
         )
     }
 
-    /// `plug` returns when the kernel has the device. The view has to gain exactly the `new` lines,
-    /// and after `pull` has to be as it was.
+    /// One watch, opened before the plug, sees every version until the view is as it was.
     fn comes_and_goes(
         &self,
-        view: View,
-        new: &[&str],
-        plug: impl FnOnce() -> Result<String>,
+        device: &Device,
+        plug: impl FnOnce() -> Result<()>,
         pull: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let before = sorted(view(&self.published.read()?));
-        let new = new.iter().map(|line| (*line).to_owned());
+        let mut history = self.published.follow()?;
+        let before = sorted((device.view)(&history.current().spec));
+        let new = device.new.iter().map(|line| (*line).to_owned());
         let after = sorted(before.iter().cloned().chain(new).collect());
-        plug()?;
-        self.appears(view, &after)?;
-        pull()?;
-        self.becomes(view, &before)
-    }
 
-    fn appears(&self, view: View, expected: &[String]) -> Result<()> {
-        let start = Instant::now();
-        let mut previous = Vec::new();
-        let found = self.first(view, |lines| {
-            let is_expected = lines == expected;
-            if !is_expected {
-                previous = lines.to_vec();
-            }
-            is_expected
-        });
-        found.with_context(|| format!("expected {expected:#?}"))?;
-        let time = start.elapsed();
-        if time > LIMIT {
-            println!("    until then it was {previous:#?}");
+        plug()?;
+        let when = |condition: &str| self.guest.until(condition).map(|_| Instant::now());
+        let card_came = device.card.map(|card| when(&format!("ls -d /sys/bus/pci/devices/{card}")));
+        let all_came = when(device.is_there)?;
+        if let Some((card, came)) = device.card.zip(card_came) {
+            let is_listed = |spec: &Spec| cards(spec).iter().any(|line| line.starts_with(card));
+            history.advance_to(is_listed).with_context(|| format!("{card} is not listed"))?;
+            self.note_delay(card, came?, &history);
         }
-        println!("    published after {time:.2?}");
-        self.slowest.set(self.slowest.get().max(time));
+        self.appears(&mut history, all_came, device.view, &after)?;
+
+        // An interface is born as eth0 or the like, and a pod hears nothing when udev renames it.
+        // So its name may follow later, but it must never be listed under both.
+        let names: Vec<_> = device.interfaces.iter().map(|name| (*name).to_owned()).collect();
+        becomes(&mut history, interface_names, &names)?;
+        pull()?;
+        becomes(&mut history, device.view, &before)?;
+        for listed in history.seen.iter().map(|version| interface_names(&version.spec)) {
+            ensure!(
+                listed.len() <= names.len(),
+                "the interfaces {names:?} were listed as {listed:?}"
+            );
+        }
         Ok(())
     }
 
-    fn becomes(&self, view: View, expected: &[String]) -> Result<()> {
-        let found = self.first(view, |lines| lines == expected);
-        found.with_context(|| format!("expected {expected:#?}")).map(drop)
+    fn appears(
+        &self,
+        history: &mut History,
+        since: Instant,
+        view: View,
+        expected: &[String],
+    ) -> Result<()> {
+        becomes(history, view, expected)?;
+        self.note_delay("all of it", since, history);
+        Ok(())
     }
 
-    /// The view of the first version from now on that is `wanted`.
-    fn first(&self, view: View, mut wanted: impl FnMut(&[String]) -> bool) -> Result<Vec<String>> {
-        let mut lines = Vec::new();
-        for version in self.published.versions()? {
-            lines = sorted(view(&version?));
-            if wanted(&lines) {
-                return Ok(lines);
-            }
-        }
-        bail!("the NodeFeature stays at {lines:#?}")
+    fn note_delay(&self, what: &str, since: Instant, history: &History) {
+        let delay = history.current().arrived.saturating_duration_since(since);
+        println!("    {what} was published after {delay:.2?}");
+        self.slowest.set(self.slowest.get().max(delay));
     }
+}
+
+fn becomes(history: &mut History, view: View, expected: &[String]) -> Result<()> {
+    history.advance_to(|spec| sorted(view(spec)) == expected).with_context(|| {
+        format!("expected {expected:#?}, but it stays at {:#?}", view(&history.current().spec))
+    })
 }
 
 fn sorted(mut lines: Vec<String>) -> Vec<String> {
@@ -236,5 +256,9 @@ fn cards(spec: &Spec) -> Vec<String> {
 }
 
 fn interfaces(spec: &Spec) -> Vec<String> {
-    vec![INTERFACE.to_owned(); spec.instances("network.device", "name").len()]
+    vec![INTERFACE.to_owned(); interface_names(spec).len()]
+}
+
+fn interface_names(spec: &Spec) -> Vec<String> {
+    spec.instances("network.device", "name")
 }

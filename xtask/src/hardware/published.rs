@@ -1,11 +1,14 @@
 //! What a guest's worker has written to the API server.
 
 use std::collections::BTreeMap;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use nfd_tests::{Api, FEATURES};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 type Attributes = BTreeMap<String, String>;
 
@@ -21,13 +24,50 @@ impl Published<'_> {
         serde_json::from_value(spec).context("cannot decode the NodeFeature")
     }
 
-    /// The present version and each later one, until the watch runs out of patience.
     /// Polling so large an object would take the processor from the guest.
-    pub fn versions(&self) -> Result<impl Iterator<Item = Result<Spec>>> {
+    pub fn follow(&self) -> Result<History> {
         let query = format!("watch=1&resourceVersion=0&fieldSelector=metadata.name={}", self.node);
-        Ok(self.api.watch(&format!("{FEATURES}?{query}"))?.map(|mut event| {
-            serde_json::from_value(event["object"]["spec"].take()).context("cannot decode an event")
-        }))
+        let mut events = self.api.watch(&format!("{FEATURES}?{query}"))?;
+        let (sender, coming) = channel();
+        std::thread::spawn(move || {
+            events.try_for_each(|event| sender.send(Version::of(event)).ok())
+        });
+        let first = coming.recv().context("there is no NodeFeature")??;
+        Ok(History { seen: vec![first], coming })
+    }
+}
+
+/// Every version since [`Published::follow`], until the watch runs out of patience.
+pub struct History {
+    pub seen: Vec<Version>,
+    coming: Receiver<Result<Version>>,
+}
+
+pub struct Version {
+    pub arrived: Instant,
+    pub spec: Spec,
+}
+
+impl Version {
+    fn of(mut event: Value) -> Result<Self> {
+        let arrived = Instant::now();
+        let spec = serde_json::from_value(event["object"]["spec"].take());
+        Ok(Self { arrived, spec: spec.context("cannot decode an event")? })
+    }
+}
+
+impl History {
+    /// The version that the last search has ended on.
+    pub fn current(&self) -> &Version {
+        &self.seen[self.seen.len() - 1]
+    }
+
+    /// Goes on to the first version that is `wanted`, which may be the current one.
+    pub fn advance_to(&mut self, wanted: impl Fn(&Spec) -> bool) -> Result<()> {
+        while !wanted(&self.current().spec) {
+            self.seen.push(self.coming.recv().context("no further version has come")??);
+        }
+        Ok(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Emulated machines that boot Debian's kernel. They need neither KVM nor root.
+//! Emulated machines that boot Debian's kernel. They do not need KVM.
 
 mod architecture;
 mod boot;
