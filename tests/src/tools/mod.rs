@@ -107,8 +107,10 @@ impl Tool {
         }
         let installer = match self.package {
             Package::Conda(_) => ["micromamba", "mamba", "conda"].into_iter().find_map(on_path),
-            Package::Debian(program) if let Some(path) = on_path(program) => return Ok(path),
-            Package::Debian(_) => on_path("apt-get"),
+            Package::Debian(program) => match on_path(program) {
+                Some(path) => return Ok(path),
+                None => on_path("apt-get"),
+            },
         };
         install::cached(self, &cache()?, installer.as_deref()).with_context(|| {
             let name = self.name;
