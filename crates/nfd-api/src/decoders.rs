@@ -7,6 +7,7 @@ use std::sync::Arc;
 use nfd_features::{AttributeSet, Pool, RawFeatures};
 use nfd_policy::names::{ALLOW_EVICTION, ALLOW_REMOVAL, WORKER_VERSION};
 use nfd_policy::{Report, RuleSet};
+use nfd_rules::Rule;
 use serde::Deserialize;
 use serde::de::{Error as _, IgnoredAny};
 use serde_json::value::RawValue;
@@ -141,12 +142,7 @@ impl Decoder for RuleDecoder {
         body: Result<(RuleSpec, Option<&RawValue>), DecodeError>,
     ) -> Self::Output {
         let status = lenient_status(body.as_ref().ok().and_then(|(_, status)| *status));
-        let rules = body.and_then(|(spec, _)| within_limit(spec.rules)).map(|rules| {
-            RuleSet::new(&*meta.name, rules)
-                .allowing_evictions(meta.annotations.get(ALLOW_EVICTION))
-                .allowing_removals(meta.annotations.get(ALLOW_REMOVAL))
-        });
-        RulesObject { meta, rules, status }
+        rule_object(meta, body.map(|(spec, _)| spec), status, compile)
     }
 
     /// The status holds the last good version.
@@ -174,15 +170,39 @@ impl Decoder for GroupDecoder {
         meta: Meta,
         body: Result<(GroupSpec, Option<&RawValue>), DecodeError>,
     ) -> Self::Output {
-        let status = lenient_status(body.as_ref().ok().and_then(|(_, status)| *status));
-        let rules = body.and_then(|(spec, _)| within_limit(spec.feature_group_rules));
-        let rules = rules
-            .map(|rules| RuleSet::new(&*meta.name, rules.into_iter().map(Into::into).collect()));
-        RulesObject { meta, rules, status }
+        group_object(meta, body, compile)
     }
 }
 
-fn within_limit<Rule>(rules: Vec<Rule>) -> Result<Vec<Rule>, DecodeError> {
+fn compile(meta: &Meta, rules: Vec<Rule>) -> Result<RuleSet, DecodeError> {
+    Ok(RuleSet::new(&*meta.name, rules))
+}
+
+pub(crate) fn rule_object(
+    meta: Meta,
+    spec: Result<RuleSpec, DecodeError>,
+    status: RuleStatus,
+    compile: impl FnOnce(&Meta, Vec<Rule>) -> Result<RuleSet, DecodeError>,
+) -> RulesObject<RuleStatus> {
+    let rules = spec.and_then(|spec| compile(&meta, within_limit(spec.rules)?)).map(|set| {
+        set.allowing_evictions(meta.annotations.get(ALLOW_EVICTION))
+            .allowing_removals(meta.annotations.get(ALLOW_REMOVAL))
+    });
+    RulesObject { meta, rules, status }
+}
+
+pub(crate) fn group_object(
+    meta: Meta,
+    body: Result<(GroupSpec, Option<&RawValue>), DecodeError>,
+    compile: impl FnOnce(&Meta, Vec<Rule>) -> Result<RuleSet, DecodeError>,
+) -> RulesObject<GroupStatus> {
+    let status = lenient_status(body.as_ref().ok().and_then(|(_, status)| *status));
+    let rules = body.and_then(|(spec, _)| within_limit(spec.feature_group_rules));
+    let rules = rules.and_then(|rules| compile(&meta, rules.into_iter().map(Into::into).collect()));
+    RulesObject { meta, rules, status }
+}
+
+fn within_limit<T>(rules: Vec<T>) -> Result<Vec<T>, DecodeError> {
     let (count, most) = (rules.len(), RuleSet::MOST_RULES);
     if count > most {
         let cause = format_args!("it has {count} rules, and an object may have {most}");
@@ -192,7 +212,9 @@ fn within_limit<Rule>(rules: Vec<Rule>) -> Result<Vec<Rule>, DecodeError> {
 }
 
 /// An odd status must not put the rules beside it out of action.
-fn lenient_status<Status: Default + for<'de> Deserialize<'de>>(json: Option<&RawValue>) -> Status {
+pub(crate) fn lenient_status<Status: Default + for<'de> Deserialize<'de>>(
+    json: Option<&RawValue>,
+) -> Status {
     json.and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default()
 }
 

@@ -15,6 +15,7 @@
 //! # }
 //! ```
 
+mod admission;
 mod backoff;
 mod bearer;
 mod client;
@@ -42,6 +43,7 @@ mod watch_reader;
 #[cfg(test)]
 mod watch_tests;
 
+pub use admission::WithinRoom;
 pub use backoff::{Backoff, Outage, jittered};
 pub use client::Client;
 pub use connect::ConnectError;

@@ -69,6 +69,11 @@ impl<D: Decoder> Watcher<D> {
         }
     }
 
+    /// The decoder, for one that has to know what became of its objects.
+    pub fn decoder_mut(&mut self) -> &mut D {
+        &mut self.decoder
+    }
+
     /// Makes the next event a fresh list.
     pub fn relist(&mut self) {
         self.state = State::Unlisted;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nfd_api::{
-    ApiPath, Client, Decoder, Error, Event, GroupDecoder, Meta, MetaDecoder, NAMESPACES,
+    ApiPath, Client, Decoder, Error, Event, GroupStatus, Meta, MetaDecoder, NAMESPACES,
     NODE_FEATURE_GROUPS, NODE_FEATURE_RULES, NODE_FEATURES, NODES, NodeFeatureDecoder, Outage,
-    RuleDecoder, Watcher,
+    RuleStatus, Watcher, WithinRoom,
 };
 use nfd_features::Pool;
 use nfd_patcher::{NodeDecoder, NodeState};
@@ -18,7 +18,7 @@ use tokio::task::JoinSet;
 
 use crate::election::Gate;
 use crate::events::Teller;
-use crate::feeds::{Input, feed, feed_nodes};
+use crate::feeds::{Input, feed, feed_nodes, feed_rules};
 use crate::fleet::Name;
 use crate::fleet::overview::Overview;
 use crate::reports::{Answer, Submission};
@@ -97,10 +97,12 @@ impl Driver {
             this.follow(&NODE_FEATURES, NodeFeatureDecoder(pool.clone()), Input::Features);
         }
         if settings.rules {
-            this.follow(&NODE_FEATURE_RULES, RuleDecoder, Input::Rules);
+            let rules = this.watcher(&NODE_FEATURE_RULES, WithinRoom::<RuleStatus>::default());
+            this.tasks.spawn(feed_rules(rules, Input::Rules, this.inputs.clone()));
         }
         if settings.groups {
-            this.follow(&NODE_FEATURE_GROUPS, GroupDecoder, Input::Groups);
+            let groups = this.watcher(&NODE_FEATURE_GROUPS, WithinRoom::<GroupStatus>::default());
+            this.tasks.spawn(feed_rules(groups, Input::Groups, this.inputs.clone()));
         }
         this.follow_config();
         this

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nfd_api::{
     Backoff, Decoder, Error, Event, GroupStatus, NodeFeatureObject, RuleStatus, RulesObject,
-    Watcher,
+    Watcher, WithinRoom,
 };
 use nfd_features::AttributeSet;
 use nfd_patcher::{NodeDecoder, NodeState};
@@ -41,6 +41,25 @@ pub(crate) async fn feed<D: Decoder>(
     inputs: mpsc::Sender<Input>,
 ) {
     while inputs.send(wrap(watcher.next().await)).await.is_ok() {}
+}
+
+/// Like [`feed`], but lists again once there is room for an object that was refused.
+pub(crate) async fn feed_rules<Status>(
+    mut watcher: Watcher<WithinRoom<Status>>,
+    wrap: fn(Event<RulesObject<Status>>) -> Input,
+    inputs: mpsc::Sender<Input>,
+) where
+    WithinRoom<Status>: Decoder<Output = RulesObject<Status>>,
+{
+    loop {
+        let event = watcher.next().await;
+        if watcher.decoder_mut().follow(&event) {
+            watcher.relist();
+        }
+        if inputs.send(wrap(event)).await.is_err() {
+            return;
+        }
+    }
 }
 
 /// Like [`feed`], but without the permission to watch it lists again whenever `relist` is notified.

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use nfd_api::{
     ApiPath, Client, DecodeError, Decoder, EVENTS, Meta, MetaDecoder, NAMESPACES,
     NODE_FEATURE_RULES, NODE_FEATURES, NODES, NodeFeatureDecoder, NodeFeatureObject, PODS,
-    RuleDecoder,
+    RuleStatus, WithinRoom,
 };
 use nfd_features::Pool;
 use nfd_patcher::NodeDecoder;
@@ -113,7 +113,7 @@ impl<'a> Reader<'a> {
                 other => other.map(|node| vec![node]),
             },
         };
-        let rules = self.list(&NODE_FEATURE_RULES, RuleDecoder).await;
+        let rules = self.list(&NODE_FEATURE_RULES, WithinRoom::<RuleStatus>::default()).await;
         let (nodes, rules) = match need {
             Need::FeaturesNodesAndRules => (Some(nodes?), rules?),
             Need::Features => {

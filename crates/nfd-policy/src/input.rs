@@ -6,6 +6,7 @@ use std::sync::Arc;
 use nfd_features::{AttributeSet, Features};
 use nfd_rules::{CompiledRule, Rule};
 
+use crate::room::Held;
 use crate::{Config, Origin};
 
 /// All that [`decide_on`](crate::decide_on) goes by. Its lists may be in any order, but for that of
@@ -123,12 +124,13 @@ pub fn merge_features<'a>(
     merged
 }
 
-/// One NodeFeatureRule object, compiled.
-#[derive(Debug)]
+/// One NodeFeatureRule object, compiled. Clones share the rules.
+#[derive(Clone, Debug)]
 pub struct RuleSet {
     name: Arc<str>,
-    rules: Vec<CompiledRule>,
-    pub(crate) fixed: Vec<FixedOutputs>,
+    _held: Arc<Held>,
+    rules: Arc<[CompiledRule]>,
+    pub(crate) fixed: Arc<[FixedOutputs]>,
     allowed_evictions: Vec<String>,
     allowed_removals: Vec<String>,
 }
@@ -154,8 +156,9 @@ impl RuleSet {
         });
         Self {
             name: name.into(),
+            _held: Held::new(&rules).into(),
             fixed: fixed.collect(),
-            rules: CompiledRule::all(rules),
+            rules: CompiledRule::all(rules).into(),
             allowed_evictions: Vec::new(),
             allowed_removals: Vec::new(),
         }

@@ -25,6 +25,7 @@ mod keys;
 mod limits;
 pub mod names;
 mod quantity;
+mod room;
 mod selector;
 pub mod syntax;
 #[cfg(test)]
@@ -42,4 +43,5 @@ pub use guard::{Guards, LossDelay, Share};
 pub use input::{Input, Report, RuleSet, StandIn, merge_features};
 pub use keys::{Mention, key_texts, mention};
 pub use quantity::Quantity;
+pub use room::{NoRoom, Room};
 pub use selector::LabelSelector;

@@ -1,27 +1,28 @@
 //! What rules cost together, against what the master allows.
 
 use nfd_features::Features;
-use nfd_policy::{Config, Input, Limits, Reason, RuleSet, decide_on};
+use nfd_policy::{Config, Input, Limits, Reason, Room, RuleSet, decide_on};
 use nfd_rules::{CompiledRule, Evaluation, Outputs, Resource, Rule, RuleError};
 
 use super::{Findings, Written, templates};
 use crate::Check;
 use crate::files::RuleObject;
 use crate::finding::{Fault, error, warning};
+use crate::objects::Place;
 
 /// Runs objects that share their budgets, in order and as if every rule matched.
 /// Gives the rules that are over one, and so cannot be tried any further.
 pub(super) fn check<'a, 'y>(
     objects: &[&'a RuleObject<'y>],
+    mut room: Room,
     config: &Config,
     found: &mut Findings,
 ) -> Vec<&'a Written<'y>> {
     let no_features = Features::default();
     let mut evaluation = Evaluation::of_objects(&no_features, objects.len());
     let mut all_over = Vec::new();
-    for object in objects {
-        if let Some((_, place)) = object.rules.get(RuleSet::MOST_RULES) {
-            let message = format_args!("an object may have {} rules", RuleSet::MOST_RULES);
+    for (number, object) in objects.iter().enumerate() {
+        if let Some((place, message)) = unreadable(object, number, &mut room) {
             found.add(
                 place.key("name"),
                 error(Check::Budget, message, "a master reads none of them"),
@@ -47,6 +48,20 @@ pub(super) fn check<'a, 'y>(
         all_over.extend(over.into_iter().map(|(written, _)| written));
     }
     all_over
+}
+
+/// Where and why a master would not read the object, after those that have taken room.
+fn unreadable<'y>(
+    object: &RuleObject<'y>,
+    number: usize,
+    room: &mut Room,
+) -> Option<(Place<'y>, String)> {
+    if let Some((_, place)) = object.rules.get(RuleSet::MOST_RULES) {
+        return Some((*place, format!("an object may have {} rules", RuleSet::MOST_RULES)));
+    }
+    let size = Room::size_of(object.rules.iter().map(|(rule, _)| rule));
+    let cause = room.take(&number.to_string(), size).err()?;
+    Some((object.rules.first()?.1, format!("there is no room for the object: {cause}")))
 }
 
 fn over_budget(cause: &RuleError, more: usize) -> Fault {

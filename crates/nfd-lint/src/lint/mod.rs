@@ -12,7 +12,7 @@ mod values;
 
 use std::collections::HashSet;
 
-use nfd_policy::Config;
+use nfd_policy::{Config, Room};
 use nfd_rules::{Expression, Rule, Term};
 use nfd_yaml::{Node, Yaml};
 use serde::Serialize;
@@ -43,11 +43,12 @@ impl RuleFiles {
         let Contents { objects, unreadable: mut found, odd } = self.contents();
         found.extend(odd.into_vec());
         let groups = Vec::from_iter(objects.iter().filter(|one| one.kind == ObjectKind::Group));
-        let over_budget: HashSet<_> = [&in_run_order(&objects), &groups]
-            .into_iter()
-            .flat_map(|objects| budgets::check(objects, config, &mut found))
-            .map(std::ptr::from_ref)
-            .collect();
+        let over_budget: HashSet<_> =
+            [(&in_run_order(&objects), Room::for_rules()), (&groups, Room::for_groups())]
+                .into_iter()
+                .flat_map(|(objects, room)| budgets::check(objects, room, config, &mut found))
+                .map(std::ptr::from_ref)
+                .collect();
         let all_rules = objects.iter().flat_map(|object| &object.rules);
         for rule in all_rules.clone() {
             check_required(rule, &mut found);

@@ -308,3 +308,16 @@ fn rules_that_are_over_a_budget_together_are_reported_once_an_object() {
     let findings = lint(Vec::from_iter(objects).join("---\n"));
     assert!(findings[0].message.ends_with("for the rules of all objects together"), "{findings:?}");
 }
+
+#[test]
+fn an_object_for_which_the_others_leave_no_room_is_an_error() {
+    let rules = format!("[{}]", vec!["{name: r, vars: {a: b}}"; 4000].join(", "));
+    let objects = |count| Vec::from_iter((0..count).map(|n| object(&format!("o{n}"), &rules)));
+    assert_finds(&objects(2).join("---\n"), "");
+    let findings = lint(objects(3).join("---\n"));
+    assert_eq!(
+        Vec::from_iter(findings.iter().map(brief)),
+        ["E budget «name» a master reads none of them"]
+    );
+    assert!(findings[0].message.ends_with("of the 16384 KiB for all objects of its kind"));
+}

@@ -61,12 +61,16 @@ fn a_web_page_in_place_of_the_referrers_leads_to_the_fallback_tag() {
         (reply(403, HTML, "<h1>Forbidden</h1>"), 0, "(tagged)"),
         (reply(302, "Location: /home?from=/v2/app/referrers/", ""), 0, "(tagged)"),
         (reply(307, "Location: /v2/mirror/referrers/x", ""), 0, "(listed)"),
+        (reply(307, "Location: /stored/sha256/1", ""), 0, "(listed)"),
         (reply(500, HTML, "<h1>Down</h1>"), 2, "HTTP status 500"),
         (reply(403, "", "{}"), 2, "needs a login"),
     ] {
         let (tagged, listed) = (spec("tagged", "debian"), spec("listed", "debian"));
         let registry = Scripted::start(move |request| match request {
             _ if request.starts_with("GET /v2/app/referrers/") => answer.clone(),
+            _ if request.starts_with("GET /stored/") => {
+                reply(200, "", &index(vec![artifact(&listed, "").1]))
+            }
             _ if request.starts_with("GET /home") => reply(500, "", ""),
             _ if request.contains("/manifests/sha256-") => {
                 reply(200, "", &index(vec![artifact(&tagged, "").1]))

@@ -95,3 +95,35 @@ fn the_metrics_page_does_not_grow_with_the_fleet() {
     };
     assert_eq!(series_after_adding(0..1), series_after_adding(1..12));
 }
+
+#[test]
+fn an_object_without_room_waits_for_it_and_harms_no_other() {
+    let large = |label: &str| {
+        let mut rules =
+            vec![json!({"name": "filler", "vars": {"a": "b"}, "labels": {"c": "d"}}); 4000];
+        rules.push(json!({"name": "last", "labels": {label: "1"}}));
+        Value::from(rules)
+    };
+    let cluster = Cluster::take();
+    cluster.add_node("n1");
+    cluster.add_features("n1", json!({}));
+    let first = cluster.master().start();
+    cluster.add_rules("in-force", large("old"));
+    until_label(&cluster, "n1", "old", "1");
+    cluster.add_rules("a-runaway", large("runaway"));
+    let status = until_status(&cluster, "a-runaway", "Unreadable");
+    assert!(status.conditions[0].message.contains("KiB are left"), "{status:?}");
+    drop(first);
+
+    // It is listed first now, and still the one that pays.
+    let _master = master(&cluster, json!({"ruleRemovalDelay": "0s"})).start();
+    cluster.add_rules("modest", always(json!({"modest": "1"})));
+    until_label(&cluster, "n1", "modest", "1");
+    until_status(&cluster, "modest", "Evaluated");
+    until_status(&cluster, "in-force", "Evaluated");
+    assert_eq!(cluster.label("n1", "runaway"), None);
+
+    cluster.delete(&format!("{RULES}/in-force"));
+    until_label(&cluster, "n1", "runaway", "1");
+    until_eq(|| cluster.label("n1", "old"), None);
+}
