@@ -120,8 +120,11 @@ worker:
   hostMounts: {}
   # Some distributions keep the kernel's config only in /usr/src.
   mountUsrSrc: false
-  # (new) Lets a worker write only its own node's NodeFeature. It needs Kubernetes 1.30,
-  # and a service account that nfd-gc does not share.
+  # (new) Stores each large feature set once for the whole fleet, which spares the API server. Programs
+  # other than ours then miss those sets in a NodeFeature. See docs/compact-features.md.
+  compactFeatures: false
+  # (new) Lets a worker write only its own node's NodeFeature, and remove no shared set. It needs
+  # Kubernetes 1.30, and a service account that nfd-gc does not share.
   admissionPolicy: {enable: false}
   updateStrategy:
     rollingUpdate: {maxUnavailable: 10%}

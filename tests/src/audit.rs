@@ -27,10 +27,16 @@ impl Request {
         self.verb == "watch" || self.verb == "list" && self.uri.ends_with("?limit=1")
     }
 
-    /// Whether it tried to change something other than a Lease or an Event.
+    /// Whether it creates the master's sign, or a set and was refused before its name was read.
+    fn is_sign(&self) -> bool {
+        self.resource == "nodefeaturesets" && matches!(&*self.name, "" | "master-reads-v1")
+    }
+
+    /// Whether it tried to change something other than a Lease, an Event or the master's sign.
     pub fn is_write(&self) -> bool {
         !matches!(&*self.verb, "get" | "list" | "watch")
             && !matches!(&*self.resource, "leases" | "events")
+            && !self.is_sign()
     }
 }
 

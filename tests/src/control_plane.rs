@@ -62,6 +62,16 @@ impl ControlPlane {
         &self.files
     }
 
+    /// Reads something of the API server's process, if it runs.
+    pub fn of_api_server<T>(&self, read: impl FnOnce(&Process) -> T) -> Option<T> {
+        lock(&self.api_server).as_ref().map(read)
+    }
+
+    /// Reads something of etcd's process.
+    pub fn of_etcd<T>(&self, read: impl FnOnce(&Process) -> T) -> T {
+        read(&lock(&self.etcd).process)
+    }
+
     /// Installs the chart's CRDs, and waits until they are served.
     pub fn install_crds(&self) -> Result<()> {
         let folder = chart().join("crds");

@@ -37,7 +37,7 @@ pub use control_plane::ControlPlane;
 pub use daemon::{Daemon, Launch, binary};
 pub use label_watch::LabelWatch;
 pub use nix::sys::signal::Signal;
-pub use objects::{CRDS, FEATURES, GROUPS, LEASES, NAMESPACE, NFD, NODES, PREFIX, RULES};
+pub use objects::{CRDS, FEATURES, GROUPS, LEASES, NAMESPACE, NFD, NODES, PREFIX, RULES, SETS};
 pub use process::{Process, free_port, output, run};
 pub use relay::Relay;
 pub use scratch::Scratch;

@@ -19,6 +19,9 @@ pub const RULES: &str = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeaturerules";
 /// The NodeFeatures in [`NAMESPACE`].
 pub const FEATURES: &str =
     "/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/node-feature-discovery/nodefeatures";
+/// The NodeFeatureSets in [`NAMESPACE`].
+pub const SETS: &str =
+    "/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/node-feature-discovery/nodefeaturesets";
 /// The NodeFeatureGroups in [`NAMESPACE`].
 pub const GROUPS: &str =
     "/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/node-feature-discovery/nodefeaturegroups";

@@ -18,6 +18,10 @@ pub enum Role {
     Worker,
     /// nfd-worker's, when `worker.ownerRefs` has `node`.
     NodeOwnedWorker,
+    /// nfd-master's, with `worker.compactFeatures`.
+    CompactMaster,
+    /// nfd-worker's, with `worker.compactFeatures`.
+    CompactWorker,
     /// nfd-gc's.
     Gc,
     /// nfd-topology-updater's.
@@ -40,6 +44,14 @@ impl Role {
             Self::Worker => &[("worker", Scope::Namespace)],
             Self::NodeOwnedWorker => {
                 &[("worker", Scope::Namespace), ("worker-node", Scope::Cluster)]
+            }
+            Self::CompactMaster => &[
+                ("master", Scope::Cluster),
+                ("master-lease", Scope::Namespace),
+                ("master-compact", Scope::Namespace),
+            ],
+            Self::CompactWorker => {
+                &[("worker", Scope::Namespace), ("worker-compact", Scope::Namespace)]
             }
             Self::Gc => &[("gc", Scope::Cluster)],
             Self::TopologyUpdater => &[("topology-updater", Scope::Cluster)],

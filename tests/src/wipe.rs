@@ -12,6 +12,7 @@ const KINDS: &[(&str, &str)] = &[
     ("/apis/admissionregistration.k8s.io/v1", "validatingadmissionpolicies"),
     ("/apis/admissionregistration.k8s.io/v1", "validatingwebhookconfigurations"),
     (NFD, "nodefeatures"),
+    (NFD, "nodefeaturesets"),
     (NFD, "nodefeaturerules"),
     (NFD, "nodefeaturegroups"),
     ("/apis/topology.node.k8s.io/v1alpha2", "noderesourcetopologies"),

@@ -7,3 +7,6 @@
 - apiGroups: [topology.node.k8s.io]
   resources: [noderesourcetopologies]
   verbs: [list, delete]
+- apiGroups: [nfd.k8s-sigs.io]
+  resources: [nodefeaturesets]
+  verbs: [list, delete]

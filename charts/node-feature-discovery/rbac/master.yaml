@@ -19,3 +19,6 @@
 - apiGroups: [nfd.k8s-sigs.io]
   resources: [nodefeaturerules/status, nodefeaturegroups/status]
   verbs: [patch]
+- apiGroups: [nfd.k8s-sigs.io]
+  resources: [nodefeaturesets] # also after worker.compactFeatures is turned off, until all workers have followed
+  verbs: [get]

@@ -94,3 +94,8 @@ metadata:
 - -feature-gates={{ $gate }}={{ $on }}
 {{- end }}
 {{- end }}
+
+{{/* Not empty if workers are to publish the compact form, by the chart's value or by their config. */}}
+{{- define "node-feature-discovery.compact" -}}
+{{ if or .Values.worker.compactFeatures ((.Values.worker.config).core).compactFeatures }}true{{ end }}
+{{- end }}

@@ -50,7 +50,12 @@
 {{- $rules = print $rules "- {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturegroups/status], verbs: [update]}" }}
 {{- end }}
 
+{{- $ownRules := .Files.Get "rbac/master-lease.yaml" | replace $sharedLease $lease }}
+{{- if include "node-feature-discovery.compact" . }}
+{{- $ownRules = print $ownRules (.Files.Get "rbac/master-compact.yaml") }}
+{{- end }}
+
 {{- include "node-feature-discovery.daemon" $part }}
 {{- include "node-feature-discovery.grant" (list $part "ClusterRole" $rules) }}
-{{- include "node-feature-discovery.grant" (list $part "Role" (.Files.Get "rbac/master-lease.yaml" | replace $sharedLease $lease)) }}
+{{- include "node-feature-discovery.grant" (list $part "Role" $ownRules) }}
 {{- end }}

@@ -1,5 +1,5 @@
 {{- if .Values.worker.enable }}
-{{- $values := .Values.worker }}
+{{- $values := deepCopy .Values.worker }}
 {{- $owners := $values.ownerRefs | default list }}
 {{- $part := dict "top" . "role" "worker" "kind" "DaemonSet" "values" $values "spec" (pick $values "updateStrategy") }}
 {{- $_ := set $part "fields" (dict "POD_NAME" "metadata.name" "POD_UID" "metadata.uid") }}
@@ -27,8 +27,14 @@
 {{- include "node-feature-discovery.addTls" $part }}
 {{- end }}
 
+{{- $rules := .Files.Get "rbac/worker.yaml" }}
+{{- if include "node-feature-discovery.compact" . }}
+{{- $rules = print $rules (.Files.Get "rbac/worker-compact.yaml") }}
+{{- $_ = set $values "config" (mergeOverwrite ($values.config | default dict) (dict "core" (dict "compactFeatures" true))) }}
+{{- end }}
+
 {{- include "node-feature-discovery.daemon" $part }}
-{{- include "node-feature-discovery.grant" (list $part "Role" (.Files.Get "rbac/worker.yaml")) }}
+{{- include "node-feature-discovery.grant" (list $part "Role" $rules) }}
 {{- if has "node" $owners }}
 {{- include "node-feature-discovery.grant" (list $part "ClusterRole" (.Files.Get "rbac/worker-node.yaml")) }}
 {{- end }}

@@ -41,6 +41,8 @@ pub struct CoreConfig {
     sources: Option<Vec<String>>,
     /// Features that are discovered but not published: names, or prefixes that end in `*`.
     pub no_publish_features: Vec<String>,
+    /// Store large feature sets once for the whole fleet, and only refer to them.
+    pub compact_features: bool,
     /// Only labels whose name after the slash matches are published.
     pub label_white_list: Option<Pattern>,
     /// Discover, but publish nothing.
@@ -63,6 +65,7 @@ impl Default for CoreConfig {
             label_sources: vec!["all".to_owned()],
             sources: None,
             no_publish_features: Vec::new(),
+            compact_features: false,
             label_white_list: None,
             no_publish: false,
             owner_refs: vec![OwnerRef::Pod, OwnerRef::Ds],

@@ -18,7 +18,7 @@ use crate::{Config, Discovery, Found, PublishError, Publisher};
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
 const ONESHOT_ATTEMPTS: u32 = 4;
 /// It changes with every pod, so its changes wait for the timer or for another write.
-const POD_INTERFACES: &str = "network.virtual";
+pub(crate) const POD_INTERFACES: &str = "network.virtual";
 
 /// Keeps what a [`Publisher`] holds equal to what a host has.
 pub struct Worker<P> {
@@ -81,6 +81,7 @@ impl<P: Publisher> Worker<P> {
         self.discover(&mut tracker, &mut triggers, &all);
         let mut published = Found::default();
         let mut next_publish = Some(Instant::now());
+        let mut next_check = None;
         let mut next_round = self.next_round();
         loop {
             let due = tracker.next_due();
@@ -90,11 +91,17 @@ impl<P: Publisher> Worker<P> {
                         Ok(()) => {
                             published = tracker.current().clone();
                             ready.send_replace(true);
+                            let delay = self.publisher.next_check(&self.config.core);
+                            next_check = delay.map(|delay| Instant::now() + delay);
                             None
                         }
                         Err(error) => Some(Instant::now() + self.failed(&error)),
                     };
                     false
+                }
+                () = sleep_until(next_check) => {
+                    next_check = None;
+                    true
                 }
                 () = sleep_until(next_round) => {
                     self.discover(&mut tracker, &mut triggers, &all);
@@ -119,6 +126,7 @@ impl<P: Publisher> Worker<P> {
                     let new = &self.config.core;
                     (old.core.owners(), old.core.no_publish, &old.core.no_publish_features)
                         != (new.owners(), new.no_publish, &new.no_publish_features)
+                        || old.core.compact_features != new.compact_features
                 }
             };
             self.metrics.empty_mounts.set(tracker.empty_mounts() as i64);

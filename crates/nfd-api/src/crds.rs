@@ -11,7 +11,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::json;
 
-use crate::{NodeFeature, NodeFeatureGroup, NodeFeatureRule};
+use crate::{NodeFeature, NodeFeatureGroup, NodeFeatureRule, NodeFeatureSet};
 
 /// The definitions of NodeFeature, NodeFeatureRule and NodeFeatureGroup.
 pub fn crds() -> Result<[CustomResourceDefinition; 3], serde_json::Error> {
@@ -37,6 +37,11 @@ pub fn crds() -> Result<[CustomResourceDefinition; 3], serde_json::Error> {
         crd::<NodeFeatureRule>("Cluster", Some("nfr"), Some(rule_columns))?,
         crd::<NodeFeatureGroup>("Namespaced", Some("nfg"), None)?,
     ])
+}
+
+/// The definition of NodeFeatureSet, which only the compact form needs.
+pub fn set_crd() -> Result<CustomResourceDefinition, serde_json::Error> {
+    crd::<NodeFeatureSet>("Namespaced", None, None)
 }
 
 fn crd<K: k8s_openapi::Resource + JsonSchema>(

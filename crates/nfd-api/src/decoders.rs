@@ -12,7 +12,8 @@ use serde::Deserialize;
 use serde::de::{Error as _, IgnoredAny};
 use serde_json::value::RawValue;
 
-use crate::{DecodeError, Decoder, GroupSpec, GroupStatus, Meta, RuleSpec, RuleStatus};
+use crate::sets::Unresolved;
+use crate::{DecodeError, Decoder, Form, GroupSpec, GroupStatus, Meta, RuleSpec, RuleStatus};
 
 /// A NodeFeature, with its sets shared.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,8 +29,11 @@ pub struct NodeFeatureObject {
     pub node_uid: Option<Box<str>>,
     /// Whether some installation's worker wrote it.
     pub by_worker: bool,
-    /// What it says.
+    /// How it is stored.
+    pub form: Form,
+    /// What it says. For a compact object, that is an error until it is [resolved](crate::Client::resolve).
     pub report: Result<Report, DecodeError>,
+    pub(crate) unresolved: Option<Box<Unresolved>>,
 }
 
 impl NodeFeatureObject {
@@ -104,14 +108,20 @@ impl Decoder for NodeFeatureDecoder {
             report.labels = self.0.share_attributes(&spec.labels);
             Ok(report)
         });
-        NodeFeatureObject {
+        let mut object = NodeFeatureObject {
             node: node.map(|node| if node == &*name { name.clone() } else { node.into() }),
             node_uid: owner.map(|owner| owner.uid.as_str().into()),
             by_worker: meta.annotations.get(WORKER_VERSION).is_some(),
+            form: Form::of(&meta, report.as_ref().ok()),
             namespace,
             name,
             report,
+            unresolved: None,
+        };
+        if object.form == Form::Compact {
+            object.start_resolving(&self.0);
         }
+        object
     }
 }
 

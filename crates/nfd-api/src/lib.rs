@@ -8,7 +8,10 @@
 //!
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 //! let client = Client::connect(None, None).await?;
-//! for object in client.list(&NODE_FEATURES, &mut NodeFeatureDecoder::default()).await? {
+//! let mut decoder = NodeFeatureDecoder::default();
+//! let mut objects = client.list(&NODE_FEATURES, &mut decoder).await?;
+//! client.resolve(&mut objects, &decoder.0).await; // for those in the compact form
+//! for object in objects {
 //!     println!("{:?}: {} labels", object.node, object.report?.labels.len());
 //! }
 //! # Ok(())
@@ -35,6 +38,7 @@ mod plugin;
 mod proxy;
 mod resources;
 mod route;
+mod sets;
 mod skim;
 mod tls_advice;
 mod unknown_fields;
@@ -47,7 +51,7 @@ pub use admission::WithinRoom;
 pub use backoff::{Backoff, Outage, jittered};
 pub use client::Client;
 pub use connect::ConnectError;
-pub use crds::crds;
+pub use crds::{crds, set_crd};
 pub use decode::{DecodeError, Decoder, MetaDecoder};
 pub use decoders::{
     Exclusion, GroupDecoder, NodeFeatureDecoder, NodeFeatureObject, RuleDecoder, RulesObject,
@@ -56,13 +60,15 @@ pub use error::Error;
 pub use guard_status::{GuardStatus, Hit, Hold, Item, LastGood};
 pub use meta::{Meta, Owner};
 pub use path::{
-    ApiPath, EVENTS, LEASES, NAMESPACES, NODE_FEATURE_GROUPS, NODE_FEATURE_RULES, NODE_FEATURES,
-    NODE_TOPOLOGIES, NODES, PODS,
+    ApiPath, EVENTS, LEASES, NAMESPACES, NODE_FEATURE_GROUPS, NODE_FEATURE_RULES,
+    NODE_FEATURE_SETS, NODE_FEATURES, NODE_TOPOLOGIES, NODES, PODS,
 };
 pub use resources::{
     API_VERSION, Condition, ConditionStatus, GROUP, GroupNode, GroupSpec, GroupStatus, NodeFeature,
-    NodeFeatureGroup, NodeFeatureRule, NodeFeatureSpec, RuleSpec, RuleStatus,
+    NodeFeatureGroup, NodeFeatureRule, NodeFeatureSet, NodeFeatureSpec, RuleSpec, RuleStatus,
+    SetSpec,
 };
+pub use sets::{Form, SIGN, SetError, StoredSet, WANTS_COMPACT};
 pub use watch::{Event, Watcher};
 
 // For the benchmarks, which decode without a server.

@@ -19,6 +19,8 @@ pub const EVENTS: ApiPath = ApiPath::new("/api/v1", "events");
 pub const LEASES: ApiPath = ApiPath::new("/apis/coordination.k8s.io/v1", "leases");
 /// All NodeFeatures.
 pub const NODE_FEATURES: ApiPath = ApiPath::new(NFD, "nodefeatures");
+/// All NodeFeatureSets.
+pub const NODE_FEATURE_SETS: ApiPath = ApiPath::new(NFD, "nodefeaturesets");
 /// All NodeFeatureRules.
 pub const NODE_FEATURE_RULES: ApiPath = ApiPath::new(NFD, "nodefeaturerules");
 /// All NodeFeatureGroups.
@@ -65,6 +67,11 @@ impl ApiPath {
         let mut path = self.without(parameter);
         path.parameters.push((parameter, value.to_string()));
         path
+    }
+
+    /// The same, read from the API server's cache. That spares etcd, and may be a moment behind.
+    pub fn cached(&self) -> Self {
+        self.with("resourceVersion", 0)
     }
 
     pub(crate) fn without(&self, parameter: &str) -> Self {

@@ -91,6 +91,21 @@ resource! {
     NodeFeatureGroup, "nodefeaturegroups", NamespaceResourceScope, GroupSpec, GroupStatus
 }
 
+resource! {
+    /// A large feature set that NodeFeatures share. Its name is the digest of its content.
+    NodeFeatureSet, "nodefeaturesets", NamespaceResourceScope, SetSpec
+}
+
+/// A NodeFeatureSet's spec.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "a set cannot be changed"}]))]
+#[non_exhaustive]
+pub struct SetSpec {
+    /// The set as a NodeFeature would hold it: JSON, compressed with gzip, in base64.
+    pub data: String,
+}
+
 /// A NodeFeature's spec.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

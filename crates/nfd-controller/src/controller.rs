@@ -173,7 +173,7 @@ impl Controller {
 }
 
 /// Wakes nobody unless the value changes.
-fn publish(flag: &watch::Sender<bool>, value: bool) {
+pub(crate) fn publish(flag: &watch::Sender<bool>, value: bool) {
     flag.send_if_modified(|old| std::mem::replace(old, value) != value);
 }
 

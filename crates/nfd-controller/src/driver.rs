@@ -16,6 +16,8 @@ use nfd_policy::names::FEATURE_NS;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinSet;
 
+use crate::compact::{Resolver, keep_sign};
+use crate::controller::publish;
 use crate::election::Gate;
 use crate::events::Teller;
 use crate::feeds::{Input, feed, feed_nodes, feed_rules};
@@ -47,6 +49,7 @@ pub(crate) struct Driver {
     pub(crate) jobs: JoinSet<Done>,
     watches_namespaces: bool,
     relist_nodes: Arc<Notify>,
+    is_writing: watch::Sender<bool>,
     pub(crate) resync_at: Instant,
     outage: Outage,
     /// Writes that get no answer although the watches seem sound.
@@ -78,6 +81,7 @@ impl Driver {
             jobs: JoinSet::new(),
             watches_namespaces: false,
             relist_nodes: Arc::default(),
+            is_writing: watch::Sender::default(),
             resync_at: Instant::now(),
             outage: Outage::default(),
             write_outage: Outage::default(),
@@ -94,7 +98,7 @@ impl Driver {
         let nodes = this.watcher(&NODES, this.node_decoder.clone());
         this.tasks.spawn(feed_nodes(nodes, this.relist_nodes.clone(), this.inputs.clone()));
         if settings.node_features {
-            this.follow(&NODE_FEATURES, NodeFeatureDecoder(pool.clone()), Input::Features);
+            this.follow_features(pool);
         }
         if settings.rules {
             let rules = this.watcher(&NODE_FEATURE_RULES, WithinRoom::<RuleStatus>::default());
@@ -121,6 +125,17 @@ impl Driver {
         D: Decoder<Output: Send> + Send + 'static,
     {
         self.tasks.spawn(feed(self.watcher(collection, decoder), wrap, self.inputs.clone()));
+    }
+
+    fn follow_features(&mut self, pool: &Pool) {
+        let watcher = self.watcher(&NODE_FEATURES, NodeFeatureDecoder(pool.clone()));
+        let (events, watched) = mpsc::channel(1);
+        self.tasks.spawn(feed(watcher, std::convert::identity, events));
+        let (waiting, sign_wanted) = (self.fleet.metrics.awaiting_sets.clone(), Arc::default());
+        let resolver = Resolver::new(&self.client, pool.clone(), waiting, Arc::clone(&sign_wanted));
+        self.tasks.spawn(resolver.run(watched, self.inputs.clone()));
+        let (client, namespace) = (self.client.clone(), self.config.namespace.clone());
+        self.tasks.spawn(keep_sign(client, namespace, self.is_writing.subscribe(), sign_wanted));
     }
 
     pub(crate) fn reconfigure(&mut self) {
@@ -160,6 +175,7 @@ impl Driver {
         self.fleet.metrics.leader.set(is_leading.into());
         let was_active = self.fleet.is_active();
         self.fleet.advance(now);
+        publish(&self.is_writing, self.fleet.is_active() && !self.config.no_publish);
         let is_resync = now >= self.resync_at;
         if is_resync {
             self.plan_resync();

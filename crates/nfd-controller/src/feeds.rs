@@ -35,10 +35,10 @@ impl Input {
     }
 }
 
-pub(crate) async fn feed<D: Decoder>(
+pub(crate) async fn feed<D: Decoder, T>(
     mut watcher: Watcher<D>,
-    wrap: fn(Event<D::Output>) -> Input,
-    inputs: mpsc::Sender<Input>,
+    wrap: fn(Event<D::Output>) -> T,
+    inputs: mpsc::Sender<T>,
 ) {
     while inputs.send(wrap(watcher.next().await)).await.is_ok() {}
 }

@@ -21,6 +21,7 @@
 //! ```
 
 mod clock;
+mod compact;
 mod controller;
 mod driver;
 mod election;

@@ -23,6 +23,7 @@ pub(crate) struct Metrics {
     pub(crate) nodes_on_last_good: Gauge,
     pub(crate) nodes_loss_held: Gauge,
     pub(crate) nodes_eviction_held: Gauge,
+    pub(crate) awaiting_sets: Gauge,
     pub(crate) leader: Gauge,
     evaluations: Counter,
     rule_errors: Counter,
@@ -104,6 +105,11 @@ impl Metrics {
                 "nodes_with_held_eviction",
                 "Nodes from which the eviction guard keeps a NoExecute taint",
                 &self.nodes_eviction_held,
+            ),
+            (
+                "nodefeatures_awaiting_sets",
+                "NodeFeatures that refer to a set which is missing or cannot be used",
+                &self.awaiting_sets,
             ),
             ("leader", "1 if this replica is the one that writes", &self.leader),
         ] {

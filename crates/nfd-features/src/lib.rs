@@ -16,6 +16,7 @@
 //! assert_eq!(features.attributes["kernel.version"].get("major"), Some("6"));
 //! ```
 
+pub mod compact;
 mod features;
 mod json;
 mod packed;

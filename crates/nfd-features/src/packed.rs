@@ -17,6 +17,10 @@ impl Digest {
         &self.0
     }
 
+    pub(crate) fn from_bytes(bytes: [u8; 16]) -> Self {
+        Self(bytes)
+    }
+
     fn shorten(hash: blake3::Hash) -> Self {
         let mut short = [0; 16];
         short.copy_from_slice(&hash.as_bytes()[..16]);
@@ -39,6 +43,11 @@ impl Packed {
 
     pub(crate) fn text_len(&self) -> usize {
         self.text.len()
+    }
+
+    /// The memory that it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        self.text.len() + size_of::<u32>() * (self.string_ends.len() + self.group_ends.len())
     }
 
     pub(crate) fn string(&self, index: usize) -> &str {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use serde::Deserialize;
 
+use crate::compact::{Kind, SetId};
 use crate::json::Entries;
 use crate::packed::{Digest, Packed};
 use crate::raw::RawSet;
@@ -27,9 +28,7 @@ pub struct RawFeatures<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
-    FlagJson(Digest),
-    AttributeJson(Digest),
-    InstanceJson(Digest),
+    Json(SetId),
     Content(Digest),
 }
 
@@ -49,19 +48,9 @@ impl Pool {
     pub fn decode(&self, raw: &RawFeatures<'_>) -> Result<Features, serde_json::Error> {
         let mut tables = self.tables();
         Ok(Features {
-            flags: tables.decode_kind(&raw.flags, Key::FlagJson, FlagSet, |set| &set.0)?,
-            attributes: tables.decode_kind(
-                &raw.attributes,
-                Key::AttributeJson,
-                AttributeSet,
-                |set| &set.0,
-            )?,
-            instances: tables.decode_kind(
-                &raw.instances,
-                Key::InstanceJson,
-                InstanceSet,
-                |set| &set.0,
-            )?,
+            flags: tables.decode_kind(&raw.flags, Kind::Flags, FlagSet)?,
+            attributes: tables.decode_kind(&raw.attributes, Kind::Attributes, AttributeSet)?,
+            instances: tables.decode_kind(&raw.instances, Kind::Instances, InstanceSet)?,
         })
     }
 
@@ -86,29 +75,47 @@ impl Pool {
         FlagSet(self.tables().shared(&set.0))
     }
 
+    /// The set with this id if it is in use, with the shared copy of its feature's name.
+    pub(crate) fn find(&self, name: &str, id: SetId) -> Option<(FeatureName, Arc<Packed>)> {
+        let mut tables = self.tables();
+        let set = tables.live(Key::Json(id))?;
+        Some((tables.name(name), set))
+    }
+
+    pub(crate) fn parse(&self, id: SetId, json: &[u8]) -> Result<Arc<Packed>, serde_json::Error> {
+        self.tables().decode_set(id, json)
+    }
+
     fn tables(&self) -> MutexGuard<'_, Tables> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Tables {
-    fn decode_kind<Set: for<'de> Deserialize<'de>>(
+    fn decode_kind<Set>(
         &mut self,
         sets: &Entries<'_, RawSet<'_>>,
-        key: fn(Digest) -> Key,
+        kind: Kind,
         wrap: fn(Arc<Packed>) -> Set,
-        unwrap: fn(&Set) -> &Arc<Packed>,
     ) -> Result<FeatureMap<Set>, serde_json::Error> {
         let mut decoded = FeatureMap::new();
         for (name, RawSet(json)) in &sets.0 {
-            let key = key(Digest::of(json));
-            let packed = match self.live(key) {
-                Some(packed) => packed,
-                None => self.remember(key, unwrap(&parse(json)?)),
-            };
+            let packed = self.decode_set(SetId { kind, digest: Digest::of(json) }, json)?;
             decoded.insert(self.name(name.as_ref()), wrap(packed));
         }
         Ok(decoded)
+    }
+
+    fn decode_set(&mut self, id: SetId, json: &[u8]) -> Result<Arc<Packed>, serde_json::Error> {
+        if let Some(packed) = self.live(Key::Json(id)) {
+            return Ok(packed);
+        }
+        let packed = match id.kind {
+            Kind::Flags => parse::<FlagSet>(json)?.0,
+            Kind::Attributes => parse::<AttributeSet>(json)?.0,
+            Kind::Instances => parse::<InstanceSet>(json)?.0,
+        };
+        Ok(self.remember(Key::Json(id), &packed))
     }
 
     fn shared(&mut self, packed: &Arc<Packed>) -> Arc<Packed> {

@@ -63,6 +63,13 @@ impl Node {
     }
 }
 
+/// Whether a worker's own object lacks its sets. The master then goes by none of the node's objects.
+pub(crate) fn hides_node(object: &NodeFeatureObject, config: &Config) -> bool {
+    object.lacks_sets()
+        && *object.namespace == config.namespace
+        && object.node.as_ref() == Some(&object.name)
+}
+
 impl Fleet {
     /// Sorts a cluster's objects by node, and leaves out those that the master leaves out.
     pub fn new(master: Master, objects: Objects) -> Self {
@@ -88,6 +95,9 @@ impl Fleet {
                 (None, Err(cause)) => format!("is unreadable: {cause}"),
             };
             node.ignored.push(format!("NodeFeature {}/{} {why}", object.namespace, object.name));
+        }
+        for object in features.iter().filter(|one| hides_node(one, &fleet.master.config)) {
+            fleet.nodes.entry(object.name.clone()).and_modify(|node| node.reports.clear());
         }
         rules.into_iter().for_each(|object| fleet.add_rules(object));
         let own = &fleet.master.config.namespace;

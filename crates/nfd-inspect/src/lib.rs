@@ -60,6 +60,14 @@ pub enum Error {
     /// There is no such node.
     #[error("node {0:?} not found")]
     NoNode(String),
+    /// The node's NodeFeature is compact, and its sets cannot be had.
+    #[error("the features of node {node} are unknown: {cause}")]
+    UnknownFeatures {
+        /// The node.
+        node: String,
+        /// What is missing.
+        cause: nfd_api::DecodeError,
+    },
     /// There is no such rule object.
     #[error("NodeFeatureRule {0:?} not found")]
     NoRules(String),

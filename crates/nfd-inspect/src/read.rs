@@ -15,6 +15,7 @@ use nfd_policy::syntax::check_label_value;
 use nfd_policy::{Config, RuleSet};
 use serde::Deserialize;
 
+use crate::fleet::hides_node;
 use crate::forecast::{Forecast, Outcome};
 use crate::locate::find_master;
 use crate::workers::Workers;
@@ -81,7 +82,8 @@ impl<'a> Reader<'a> {
         Ok(fleet)
     }
 
-    /// Reads the features of one node or of all. It needs no permission but to list NodeFeatures.
+    /// Reads the features of one node or of all. It needs no permission but to list NodeFeatures,
+    /// and to get the NodeFeatureSets of those that are compact.
     pub async fn features(&self, node: Option<&str>) -> Result<Fleet, Error> {
         let mut fleet = self.read(node, Need::Features).await?;
         if let Some(name) = node {
@@ -99,7 +101,8 @@ impl<'a> Reader<'a> {
             }
             Some((_, value)) => NODE_FEATURES.with("labelSelector", format!("{NODE_NAME}={value}")),
         };
-        let features = self.list(&path, NodeFeatureDecoder(pool.clone())).await?;
+        let mut features = self.list(&path, NodeFeatureDecoder(pool.clone())).await?;
+        self.client.resolve(&mut features, &pool).await;
         let likely = workers_namespaces(&features);
         let master = find_master(self.client, self.choice, &likely, &mut warnings).await?;
         let namespaces = self.selected_namespaces(&master.config).await.transpose();
@@ -124,6 +127,17 @@ impl<'a> Reader<'a> {
         };
         if master.config.no_publish && need != Need::Features {
             warnings.push("the master has noPublish set, and writes nothing".into());
+        }
+        let mut unknown = features.iter().filter(|one| hides_node(one, &master.config));
+        if let Some(NodeFeatureObject { name, report: Err(cause), .. }) = unknown.next() {
+            let error = Error::UnknownFeatures { node: name.to_string(), cause: cause.clone() };
+            if only.is_some() && need == Need::Features {
+                return Err(error);
+            }
+            warnings.push(match unknown.count() {
+                0 => error.to_string(),
+                more => format!("{error}; so are those of {more} more"),
+            });
         }
         let mut fleet =
             Fleet::new(master, Objects { nodes, features, rules, namespaces, now: None });

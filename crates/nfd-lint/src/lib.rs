@@ -26,6 +26,7 @@ mod finding;
 mod lint;
 mod nodes;
 mod objects;
+mod sets;
 mod suggest;
 
 pub use files::{RuleFiles, Rules};

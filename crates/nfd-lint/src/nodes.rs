@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nfd_features::{AttributeSet, Features};
+use nfd_features::{AttributeSet, Features, Pool};
 use nfd_policy::names::{NODE_NAME, node_of};
 use nfd_policy::{Config, Report};
 use nfd_yaml::Yaml;
@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::finding::warning;
 use crate::objects::{Place, may_be_ours, objects, text};
+use crate::sets::SetFiles;
 use crate::{Check, Finding, Severity};
 
 /// All that is said about one node.
@@ -46,6 +47,7 @@ pub struct NodeFiles {
     nodes: BTreeMap<String, Vec<Report>>,
     /// NodeFeatures that do not name their node, each with the warning to give if it is skipped.
     unlabelled: Vec<(Report, Finding)>,
+    sets: SetFiles,
     findings: Vec<Finding>,
 }
 
@@ -85,6 +87,11 @@ impl NodeFiles {
                 self.nodes.entry(report.name.to_string()).or_default().push(report);
             }
         }
+        let pool = Pool::default();
+        self.nodes.retain(|name, reports| {
+            let completed = self.sets.complete(name, reports, &pool);
+            completed.map_err(|finding| self.findings.push(*finding)).is_ok()
+        });
         let nodes = self.nodes.into_iter().map(|(name, reports)| NodeReports { name, reports });
         (nodes.collect(), self.findings)
     }
@@ -94,6 +101,10 @@ impl NodeFiles {
         let spec = place.get("spec");
         match text(object, "kind") {
             Some(kind) if kind.eq_ignore_ascii_case("NodeFeature") => {}
+            Some(kind) if kind.eq_ignore_ascii_case("NodeFeatureSet") => {
+                self.sets.add_set(place);
+                return Ok(());
+            }
             None if ["flags", "attributes", "instances"].iter().any(|key| place.has(key)) => {
                 let features: Features = self.read(place)?;
                 let name =
@@ -102,6 +113,7 @@ impl NodeFiles {
                 let mut report = Report::new("", name);
                 let reports = self.nodes.entry(name.to_owned()).or_default();
                 report.features = features;
+                self.sets.note(&report, place);
                 reports.push(report);
                 return Ok(());
             }
@@ -116,6 +128,7 @@ impl NodeFiles {
             let Spec { features, labels } = self.read(spec)?;
             (report.features, report.labels) = (features, labels);
         }
+        self.sets.note(&report, place.key("metadata"));
         let node_name = |map| text(metadata.get(map)?, NODE_NAME);
         match node_of(node_name("labels"), node_name("annotations")) {
             Some(node) => self.nodes.entry(node.to_owned()).or_default().push(report),

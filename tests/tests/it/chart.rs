@@ -5,7 +5,8 @@ use std::process::Command;
 use anyhow::Result;
 use nfd_tests::tools::HELM;
 use nfd_tests::{
-    Cluster, FEATURES, NAMESPACE, Scratch, assert_generated, chart, items, output, text, until,
+    Cluster, FEATURES, NAMESPACE, SETS, Scratch, assert_generated, chart, items, output, text,
+    until,
 };
 use nfd_yaml::Yaml;
 use serde_json::{Value, json};
@@ -44,7 +45,7 @@ fn everything() -> Value {
         "featureGates": {"NodeFeatureGroupAPI": true},
         "startupTaint": "example.com/not-ready",
         "master": {"enableTaints": true, "instance": "a", "podDisruptionBudget": enable, "networkPolicy": enabled},
-        "worker": {"ownerRefs": ["node"], "mountUsrSrc": true, "admissionPolicy": enable, "networkPolicy": enabled},
+        "worker": {"ownerRefs": ["node"], "mountUsrSrc": true, "compactFeatures": true, "admissionPolicy": enable, "networkPolicy": enabled},
         "gc": {"podDisruptionBudget": {"enable": true, "maxUnavailable": 1}, "networkPolicy": enabled},
         "topologyUpdater": {"enable": true, "createCRDs": true, "networkPolicy": enabled},
         "grpc": {"enable": true, "workers": true, "tls": {"certManager": false}},
@@ -320,7 +321,8 @@ fn values_that_cannot_work_are_refused() {
 
 #[test]
 fn the_admission_policy_keeps_a_worker_to_its_own_node() {
-    let all = render(json!({"worker": {"admissionPolicy": {"enable": true}}}));
+    let all =
+        render(json!({"worker": {"admissionPolicy": {"enable": true}, "compactFeatures": true}}));
     let cluster = Cluster::take();
     for kind in [
         "ServiceAccount",
@@ -354,6 +356,8 @@ fn the_admission_policy_keeps_a_worker_to_its_own_node() {
     until("the policy is in force", || is_refused(delete()));
     for (worker, name, label, annotation, allowed) in [
         (&short_worker, "n1", "n1", None, true),
+        (&short_worker, "n1", "", None, true),
+        (&short_worker, "n3", "", None, false),
         (&short_worker, "n3", "n3", None, false),
         (&short_worker, "n3", "n1", None, false),
         (&short_worker, "n1", "n3", None, false),
@@ -363,7 +367,7 @@ fn the_admission_policy_keeps_a_worker_to_its_own_node() {
         (&long_worker, long, "n3", None, false),
     ] {
         const KEY: &str = "nfd.node.kubernetes.io/node-name";
-        let metadata = json!({"name": name, "labels": {KEY: label}, "annotations": annotation.map(|node| json!({KEY: node}))});
+        let metadata = json!({"name": name, "labels": (!label.is_empty()).then(|| json!({KEY: label})), "annotations": annotation.map(|node| json!({KEY: node}))});
         let object = json!({"apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeature", "metadata": metadata, "spec": {}});
         let reply = worker
             .send(
@@ -374,6 +378,49 @@ fn the_admission_policy_keeps_a_worker_to_its_own_node() {
             )
             .unwrap();
         assert_eq!((reply.status == 201, is_refused(reply)), (allowed, !allowed), "{metadata}");
+    }
+
+    let digest = "0123456789abcdef".repeat(2);
+    let set = |metadata: &Value| json!({"apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeatureSet", "metadata": metadata, "spec": {}});
+    let owner = json!({"apiVersion": "v1", "kind": "Pod", "name": "n1", "uid": "1"});
+    for (metadata, status) in [
+        (json!({"name": nfd_api::SIGN}), 403),
+        (json!({"name": digest, "finalizers": ["example.com/stay"]}), 403),
+        (json!({"name": digest, "ownerReferences": [owner]}), 403),
+        (json!({"name": digest}), 201),
+    ] {
+        let reply =
+            short_worker.send("POST", SETS, "application/json", &set(&metadata).to_string());
+        assert_eq!(reply.unwrap().status, status, "{metadata}");
+    }
+    let deletion = short_worker.send("DELETE", &format!("{SETS}/{digest}"), "", "").unwrap();
+    assert!(deletion.body.contains("may only create NodeFeatureSets"), "{deletion:?}");
+}
+
+#[test]
+fn one_value_turns_the_compact_form_on_with_its_permissions() {
+    let core = |more: Value| json!({"config": {"core": more}});
+    for (mut worker, is_on) in [
+        (json!({}), false),
+        (core(json!(null)), false),
+        (json!({"compactFeatures": true}), true),
+        (json!({"compactFeatures": true, "config": {"core": {"sleepInterval": "5s"}}}), true),
+        (core(json!({"compactFeatures": true})), true),
+    ] {
+        worker["admissionPolicy"] = json!({"enable": true});
+        let all = render(json!({"worker": worker}));
+        let file = text(&all.object("ConfigMap", "-worker-conf")["data"]["nfd-worker.conf"]);
+        assert_eq!(file.contains("compactFeatures: true"), is_on, "{worker}");
+        assert_eq!(file.contains("sleepInterval"), worker.to_string().contains("sleepInterval"));
+        for role in ["-master", "-worker"] {
+            let mut rules = items(&all.object("Role", role)["rules"]).iter();
+            let may_create = |rule: &Value| {
+                rule["resources"][0] == "nodefeaturesets" && rule["verbs"][0] == "create"
+            };
+            assert_eq!(rules.any(may_create), is_on, "{worker}");
+        }
+        let policy = all.object("ValidatingAdmissionPolicy", "-worker");
+        assert_eq!(policy.to_string().contains("nodefeaturesets"), is_on);
     }
 }
 

@@ -45,6 +45,8 @@ fn objects_go_with_their_node_and_no_others() {
     }
     cluster.add_features_in("default", "vendor", "leaves", json!({}));
     add_with_metadata(&cluster, json!({"name": "unlabelled"}));
+    let by_worker = json!({"nfd.node.kubernetes.io/worker.version": "v0.1.0"});
+    add_with_metadata(&cluster, json!({"name": "never-filled", "annotations": by_worker}));
     for (name, node) in [("long", long.clone()), ("junk", format!("{long}/,="))] {
         let labels = json!({NODE_NAME: node_label_value(&node)});
         add_with_metadata(
@@ -62,7 +64,7 @@ fn objects_go_with_their_node_and_no_others() {
     }
     until_eq(|| features(&cluster), ["stays", "unlabelled"]);
     until_eq(|| names(&cluster, TOPOLOGIES), ["stays"]);
-    until_eq(|| gc.metric("nfd_gc_objects_deleted_total{kind=\"NodeFeature\"}"), Some(5.0));
+    until_eq(|| gc.metric("nfd_gc_objects_deleted_total{kind=\"NodeFeature\"}"), Some(6.0));
     assert_eq!(gc.metric("nfd_gc_object_delete_failures_total"), Some(0.0));
     assert!(gc.terminate().success());
 }

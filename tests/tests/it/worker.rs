@@ -86,7 +86,9 @@ fn an_idle_worker_only_checks_and_mends_what_others_break() {
 
     let checks = worker.user.count("get", "nodefeatures");
     until("it has checked thrice", || worker.user.count("get", "nodefeatures") >= checks + 3);
-    assert_eq!(worker.user.writes(), 2, "one to create, one to drop managedFields");
+    assert_eq!(worker.user.writes(), 2, "one to create it empty, one to fill it");
+    let requests = worker.user.requests();
+    assert!(requests.last().unwrap().uri.ends_with("?resourceVersion=0"), "{requests:?}");
     assert!(worker.metric("nfd_worker_feature_discovery_duration_seconds_count") >= Some(3.0));
 
     let path = format!("{FEATURES}/n");
@@ -97,6 +99,47 @@ fn an_idle_worker_only_checks_and_mends_what_others_break() {
     machine.cluster.delete(&path);
     until_eq(|| machine.label("gpu"), "1");
     assert!(worker.terminate().success());
+}
+
+#[test]
+fn a_new_object_names_its_node_only_once_it_is_filled() {
+    let machine = Machine::new(EVENTS_ONLY);
+    let version = machine.cluster.get(FEATURES)["metadata"]["resourceVersion"].take();
+    let _worker = machine.worker().start();
+    let watch = format!("{FEATURES}?watch=1&resourceVersion={}", text(&version));
+    let states = machine.cluster.watch(&watch).unwrap().take(2).map(|event| {
+        let object = &event["object"];
+        (
+            object["metadata"]["labels"][NODE_NAME] == "n",
+            object["spec"].to_string().contains("RARE"),
+        )
+    });
+    assert_eq!(Vec::from_iter(states), [(false, false), (true, true)]);
+}
+
+#[test]
+fn a_policy_that_insists_on_the_label_gets_the_whole_object() {
+    let machine = Machine::new(EVENTS_ONLY);
+    let (cluster, root) = (&machine.cluster, "/apis/admissionregistration.k8s.io/v1");
+    let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["nodefeatures"], "operations": ["CREATE"]});
+    let validation = json!({"expression": "has(object.metadata.labels)", "reason": "Forbidden"});
+    let policy =
+        json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]});
+    let binding = json!({"policyName": "p", "validationActions": ["Deny"]});
+    for (kind, spec) in [("policies", policy), ("policybindings", binding)] {
+        let object = json!({"metadata": {"name": "p"}, "spec": spec});
+        cluster.create(&format!("{root}/validatingadmission{kind}"), object);
+    }
+    let bare =
+        "{apiVersion: nfd.k8s-sigs.io/v1alpha1, kind: NodeFeature, metadata: {name: x}, spec: {}}";
+    let bare = format!("---\n{bare}");
+    let send =
+        || cluster.send("POST", &format!("{FEATURES}?dryRun=All"), "application/yaml", &bare);
+    until("the policy is in force", || send().unwrap().status == 403);
+
+    let _worker = machine.worker().start();
+    assert_eq!(machine.label("gpu"), "1");
+    assert_eq!(machine.object()["metadata"]["managedFields"], Value::Null);
 }
 
 #[test]

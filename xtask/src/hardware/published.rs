@@ -20,6 +20,8 @@ pub struct Published<'a> {
 impl Published<'_> {
     pub fn read(&self) -> Result<Spec> {
         let object = self.api.try_get(&format!("{FEATURES}/{}", self.node))?;
+        // It has no label until it is filled.
+        let object = object.filter(|object| object["metadata"]["labels"].is_object());
         let spec = object.context("there is no NodeFeature")?["spec"].take();
         serde_json::from_value(spec).context("cannot decode the NodeFeature")
     }

@@ -2,6 +2,8 @@
 
 mod arrivals;
 mod contender;
+mod control_plane;
+mod publish;
 mod real;
 mod simulated;
 
@@ -14,10 +16,12 @@ use nfd_bench::Machines;
 
 /// The API server takes over 7 GiB for a thousand such nodes.
 const MOST_REAL_NODES: usize = 1500;
+/// Nodes that share their sets are limited only by what Kubernetes supports.
+const MOST_COMPACT_NODES: usize = 5000;
 /// Of ten rules each.
 const RULE_OBJECTS: usize = 5;
 
-/// Measures nfd-master on a generated fleet, with a real etcd and kube-apiserver on loopback.
+/// Measures nfd-master on a generated fleet, and what both cost a real etcd and kube-apiserver on loopback.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 struct Flags {
@@ -27,6 +31,9 @@ struct Flags {
     /// Give every node a kernel config and devices of its own.
     #[arg(long)]
     unique: bool,
+    /// Publish the NodeFeatures in the compact form, which other masters do not read.
+    #[arg(long, conflicts_with = "simulated")]
+    compact: bool,
     /// Also measure the nfd-master in this folder, on the same cluster. May repeat.
     #[arg(long, value_name = "DIR")]
     peer: Vec<PathBuf>,
@@ -39,23 +46,31 @@ struct Flags {
 type Figures = Vec<(String, String)>;
 
 fn main() -> Result<()> {
-    let Flags { nodes, unique, peer, simulated } = Flags::parse();
+    let Flags { nodes, unique, compact, peer, simulated } = Flags::parse();
     let nodes = nodes.unwrap_or(if simulated { 5000 } else { 200 }) as usize;
     let machines = Machines::new(unique);
     let columns = if simulated {
         ensure!(nodes.is_multiple_of(10), "the growth figures need --nodes to be a multiple of 10");
         vec![("simulated".to_owned(), simulated::run(&machines, nodes)?)]
     } else {
+        let most = if compact { MOST_COMPACT_NODES } else { MOST_REAL_NODES };
         ensure!(
-            nodes <= MOST_REAL_NODES,
-            "the API server cannot hold more than {MOST_REAL_NODES} such nodes; use --simulated"
+            nodes <= most,
+            "the API server cannot hold more than {most} such nodes; use --simulated"
         );
-        real::run(&machines, nodes, &peer)?
+        let mut workers = nfd_agent::CoreConfig::default();
+        workers.compact_features = compact;
+        real::run(&machines, nodes, &workers, &peer)?
     };
 
     let mut table = tabwriter::TabWriter::new(std::io::stdout());
     let (kind, kib) = (if unique { " unique" } else { "" }, machines.node_feature(0).len() / 1024);
-    write!(table, "{nodes}{kind} nodes, {kib} KiB NodeFeatures, {} rules", 10 * RULE_OBJECTS)?;
+    let form = if compact { " in the compact form" } else { "" };
+    write!(
+        table,
+        "{nodes}{kind} nodes, {kib} KiB NodeFeatures{form}, {} rules",
+        10 * RULE_OBJECTS
+    )?;
     columns.iter().try_for_each(|(title, _)| write!(table, "\t{title}"))?;
     for (row, (measure, _)) in columns[0].1.iter().enumerate() {
         write!(table, "\n{measure}")?;

@@ -5,12 +5,15 @@ use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use nfd_agent::CoreConfig;
 use nfd_bench::{Machines, WORKER_LABEL, fleet_wide_rule, node, node_name, rule_objects};
 use nfd_tests::{ControlPlane, FEATURES, NAMESPACE, NODES, PREFIX, RULES, binary};
 use serde_json::json;
 
 use crate::arrivals::Arrivals;
 use crate::contender::{self, Contender, Cost};
+use crate::control_plane::{self, Meter};
+use crate::publish::publish;
 use crate::{Figures, RULE_OBJECTS, mebibytes};
 
 /// The default of `-nfd-api-parallelism`, ours and upstream's.
@@ -20,7 +23,14 @@ const CHURN_PERIOD: Duration = Duration::from_secs(10);
 const IDLE_PERIOD: Duration = Duration::from_secs(10);
 
 /// Measures our master and then each peer, and gives a column for each.
-pub fn run(machines: &Machines, nodes: usize, peers: &[PathBuf]) -> Result<Vec<(String, Figures)>> {
+///
+/// The NodeFeatures are published once, so each column starts with the same figures for that.
+pub fn run(
+    machines: &Machines,
+    nodes: usize,
+    workers: &CoreConfig,
+    peers: &[PathBuf],
+) -> Result<Vec<(String, Figures)>> {
     let mut programs = vec![("ours".to_owned(), binary("nfd-master"))];
     for folder in peers {
         let program = folder.join("nfd-master");
@@ -32,11 +42,26 @@ pub fn run(machines: &Machines, nodes: usize, peers: &[PathBuf]) -> Result<Vec<(
     plane.add_namespace(NAMESPACE);
     plane.install_crds()?;
     rule_objects(RULE_OBJECTS).for_each(|object| drop(plane.create(RULES, object)));
-    for_each(nodes, |index| send(&plane, "POST", FEATURES, &machines.node_feature(index)))?;
+    let (heap, mut meter) = (control_plane::live_heap(&plane)?, Meter::start(&plane));
+    publish(&plane, machines, nodes, workers)?;
+    let published = [
+        ("control plane: publishing", meter.lap()),
+        (
+            "API server: live heap of the features",
+            mebibytes(control_plane::live_heap(&plane)?.saturating_sub(heap)),
+        ),
+        (
+            "stored, a node",
+            format!("{:.1} KiB", control_plane::stored(&plane)? as f64 / 1024.0 / nodes as f64),
+        ),
+    ];
 
     let turn = |(title, program): (String, PathBuf)| {
         eprintln!("measuring {title}");
-        let mut turn = Turn { plane: &plane, nodes, figures: Vec::new(), litter: Vec::new() };
+        let meter = Meter::start(&plane);
+        let mut turn =
+            Turn { plane: &plane, nodes, meter, figures: Vec::new(), litter: Vec::new() };
+        published.iter().for_each(|(measure, figure)| turn.record(measure, figure.clone()));
         turn.measure(&program).with_context(|| format!("measuring {title}"))?;
         turn.litter.iter().for_each(|path| plane.delete(path));
         for_each(nodes, |index| send(&plane, "DELETE", &node_path(index), ""))?;
@@ -49,6 +74,7 @@ pub fn run(machines: &Machines, nodes: usize, peers: &[PathBuf]) -> Result<Vec<(
 struct Turn<'a> {
     plane: &'a ControlPlane,
     nodes: usize,
+    meter: Meter<'a>,
     figures: Figures,
     /// The objects that the next master must not find.
     litter: Vec<String>,
@@ -61,16 +87,19 @@ impl<'a> Turn<'a> {
         for_each(self.nodes, |index| send(plane, "POST", NODES, &bare(index)))?;
 
         let mut labelled = Arrivals::of(plane, WORKER_LABEL)?;
+        self.meter.lap();
         let (mut master, start) = Contender::spawn(plane, program)?;
         master.until_ready()?;
         labelled.until(self.nodes)?;
         drop(labelled);
         self.record_phase("cold start", Some(start.elapsed()), master.settle()?);
+        self.record_control_plane("cold start");
 
         let start = Instant::now();
         self.add_fleet_wide_rule("first")?.until(self.nodes)?;
         let new_rule = start.elapsed();
         self.record_phase("new rule", Some(new_rule), master.settle()?);
+        self.record_control_plane("new rule");
 
         self.single_changes()?;
         master.settle()?;
@@ -83,15 +112,18 @@ impl<'a> Turn<'a> {
         self.record("/metrics", format!("{} lines, {} bytes", page.lines().count(), page.len()));
         drop(master);
 
+        self.meter.lap();
         let (mut master, start) = Contender::spawn(plane, program)?;
         master.until_ready()?;
         self.record_phase("restart, until ready", Some(start.elapsed()), master.settle()?);
+        self.record_control_plane("restart");
         self.record("peak memory after the restart", mebibytes(master.process.peak_memory()));
         drop(master);
 
         let floor = self.floor()?;
         self.record("floor: one bare patch per node", format!("{:.2} s", floor.as_secs_f64()));
         self.record("new rule / floor", format!("{:.2}", new_rule.div_duration_f64(floor)));
+        self.record("control plane: peak memory so far", control_plane::peak_memory(plane));
         Ok(())
     }
 
@@ -188,6 +220,11 @@ impl<'a> Turn<'a> {
         self.record(title, cost);
     }
 
+    fn record_control_plane(&mut self, phase: &str) {
+        let cost = self.meter.lap();
+        self.record(&format!("control plane: {phase}"), cost);
+    }
+
     fn record(&mut self, measure: &str, figure: String) {
         eprintln!("  {measure}: {figure}");
         self.figures.push((measure.to_owned(), figure));
@@ -206,7 +243,7 @@ fn send(api: &nfd_tests::Api, method: &str, path: &str, body: &str) -> Result<()
     Ok(())
 }
 
-fn for_each(count: usize, work: impl Fn(usize) -> Result<()> + Sync) -> Result<()> {
+pub fn for_each(count: usize, work: impl Fn(usize) -> Result<()> + Sync) -> Result<()> {
     scope(|threads| {
         let share = |first| (first..count).step_by(CONCURRENCY).try_for_each(&work);
         let running: Vec<_> = (0..CONCURRENCY).map(|n| threads.spawn(move || share(n))).collect();

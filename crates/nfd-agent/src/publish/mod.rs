@@ -3,6 +3,7 @@
 mod grpc;
 mod node_feature;
 mod owners;
+mod sets;
 
 use std::time::Duration;
 
@@ -23,6 +24,11 @@ pub trait Publisher {
         found: &Found,
         config: &CoreConfig,
     ) -> impl Future<Output = Result<(), PublishError>> + Send;
+
+    /// How soon after a publish it wants the next one, even without a change or the timer.
+    fn next_check(&mut self, _config: &CoreConfig) -> Option<Duration> {
+        None
+    }
 }
 
 /// Why an attempt to publish failed.

@@ -2,15 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use nfd_api::{API_VERSION, ApiPath, Client, ConnectError, Error, NODE_FEATURES, NodeFeatureSpec};
+use nfd_api::{
+    API_VERSION, ApiPath, Client, ConnectError, Error, NODE_FEATURES, NodeFeatureSpec,
+    WANTS_COMPACT,
+};
 use nfd_features::Features;
+use nfd_features::compact::is_compact;
 use nfd_policy::names::{NODE_NAME, WORKER_POD_UID, WORKER_VERSION, node_label_value};
 use nfd_sources::Labels;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::owners::{Owner, Owners};
+use super::sets::Sets;
 use super::{PublishError, Publisher};
 use crate::{CoreConfig, Found};
 
@@ -36,14 +42,23 @@ pub struct NodeFeaturePublisher {
     kubeconfig: Option<PathBuf>,
     client: Option<Client>,
     owners: Owners,
+    sets: Sets,
     /// The object as last read or written.
     stored: Option<Stored>,
 }
 
 struct Stored {
     metadata: Metadata,
-    /// `None` if it cannot be decoded.
+    /// In the form in which it is stored. `None` if it cannot be decoded.
     spec: Option<Found>,
+}
+
+/// What the object is to hold.
+struct Wanted {
+    /// In the form in which it is stored.
+    spec: Found,
+    owners: Vec<Owner>,
+    wants_compact: bool,
 }
 
 /// What a write must carry over from the stored object.
@@ -81,7 +96,8 @@ impl NodeFeaturePublisher {
     /// Reads no credentials yet, so a worker that publishes nothing needs none.
     pub fn new(worker: Identity, kubeconfig: Option<&Path>) -> Self {
         let kubeconfig = kubeconfig.map(Path::to_owned);
-        Self { worker, kubeconfig, client: None, owners: Owners::default(), stored: None }
+        let sets = Sets::new(&worker.namespace);
+        Self { worker, kubeconfig, client: None, owners: Owners::default(), sets, stored: None }
     }
 
     /// Reads the credentials now, to find out early whether they are usable. Sends nothing.
@@ -117,16 +133,17 @@ impl NodeFeaturePublisher {
     }
 
     /// Ours laid over what others have put on the object.
-    fn metadata(&self, stored: &Metadata, owners: &[Owner]) -> Metadata {
+    fn metadata(&self, stored: &Metadata, wanted: &Wanted) -> Metadata {
         let Identity { node, pod_uid, .. } = &self.worker;
         let mut metadata = stored.clone();
         metadata.name.clone_from(node);
-        metadata.owner_references = owners.into();
+        metadata.owner_references.clone_from(&wanted.owners);
         metadata.managed_fields.clear();
         let label = node_label_value(node);
         for (key, value) in [
             (WORKER_VERSION, Some(VERSION)),
             (WORKER_POD_UID, pod_uid.as_deref()),
+            (WANTS_COMPACT, wanted.wants_compact.then_some("true")),
             (NODE_NAME, (label != *node).then_some(node)),
         ] {
             match value {
@@ -138,65 +155,113 @@ impl NodeFeaturePublisher {
         metadata
     }
 
-    fn is_wanted(&self, stored: &Stored, found: &Found, owners: &[Owner]) -> bool {
-        stored.spec.as_ref() == Some(found)
-            && stored.metadata == self.metadata(&stored.metadata, owners)
+    fn is_wanted(&self, stored: &Stored, wanted: &Wanted) -> bool {
+        stored.spec.as_ref() == Some(&wanted.spec)
+            && stored.metadata == self.metadata(&stored.metadata, wanted)
     }
 
-    async fn converge(
-        &mut self,
-        client: &Client,
-        found: &Found,
-        owners: &[Owner],
-    ) -> Result<(), Error> {
+    async fn converge(&mut self, client: &Client, wanted: &Wanted) -> Result<(), Error> {
         let path = self.path();
-        if let Some(stored) = self.stored.as_ref().filter(|it| self.is_wanted(it, found, owners)) {
-            if client.get_meta(&path).await?.resource_version == stored.metadata.resource_version {
+        if let Some(stored) = self.stored.as_ref().filter(|it| self.is_wanted(it, wanted)) {
+            let current = client.get_meta(&path.cached()).await?;
+            if current.resource_version == stored.metadata.resource_version {
                 return Ok(());
             }
-            self.stored = None;
-        }
-        if self.stored.is_none() {
             self.stored = self.fetch(client).await?;
         }
         let mut metadata = match &self.stored {
-            Some(stored) if self.is_wanted(stored, found, owners) => return Ok(()),
-            Some(stored) => self.metadata(&stored.metadata, owners),
-            None => {
-                let new = self.metadata(&Metadata::default(), owners);
-                let created = client.create(&self.collection(), &object(&new, found)).await?;
-                Metadata { resource_version: created.resource_version, ..new }
-            }
+            Some(stored) if self.is_wanted(stored, wanted) => return Ok(()),
+            Some(stored) => self.metadata(&stored.metadata, wanted),
+            None => self.create(client, wanted).await?,
         };
-        // This also follows a create, which cannot do without `managedFields`.
         metadata.resource_version =
-            client.replace(&path, &object(&metadata, found)).await?.resource_version;
-        tracing::info!("published {} labels in {path}", found.labels.len());
-        self.stored = Some(Stored { metadata, spec: Some(found.clone()) });
+            client.replace(&path, &object(&metadata, &wanted.spec)).await?.resource_version;
+        tracing::info!("published {} labels in {path}", wanted.spec.labels.len());
+        self.stored = Some(Stored { metadata, spec: Some(wanted.spec.clone()) });
         Ok(())
+    }
+
+    /// Creates the object, and gives the metadata with which to fill it.
+    ///
+    /// A create cannot do without `managedFields`, which would list every feature. So the object
+    /// starts empty, and names no node: a master would take it for a node that has nothing.
+    async fn create(&self, client: &Client, wanted: &Wanted) -> Result<Metadata, Error> {
+        let (collection, full) = (self.collection(), self.metadata(&Metadata::default(), wanted));
+        let unlabelled = Metadata { labels: BTreeMap::new(), ..full.clone() };
+        let created =
+            match client.create(&collection, &object(&unlabelled, &Found::default())).await {
+                // An admission policy may insist on the label.
+                Err(error)
+                    if matches!(error.code(), Some(400 | 403 | 422))
+                        && !error.lacks_permission() =>
+                {
+                    client.create(&collection, &object(&full, &wanted.spec)).await
+                }
+                other => other,
+            };
+        Ok(Metadata { resource_version: created?.resource_version, ..full })
+    }
+
+    async fn read_back(&mut self, client: &Client) -> Result<Option<Found>, Error> {
+        self.stored = self.fetch(client).await?;
+        let found = self.stored.as_ref().and_then(|stored| stored.spec.clone());
+        // An earlier run may have ended before it filled the object.
+        let Some(mut found) = found.filter(|found| *found != Found::default()) else {
+            return Ok(None);
+        };
+        if is_compact(&found.features) {
+            found.features = self.sets.recall(client, found.features).await?;
+        }
+        Ok(Some(found))
+    }
+
+    async fn wanted(
+        &mut self,
+        client: &Client,
+        found: &Found,
+        config: &CoreConfig,
+    ) -> Result<Wanted, Error> {
+        let owners = self.owners.resolve(client, &self.worker, config.owners()).await?;
+        let mut spec = found.clone();
+        if config.compact_features {
+            spec.features = self.sets.share(client, &found.features).await?;
+        } else {
+            // By the time that it is turned on again, the master may be another.
+            self.sets = Sets::new(&self.worker.namespace);
+        }
+        Ok(Wanted { spec, owners, wants_compact: config.compact_features })
+    }
+
+    async fn write(&mut self, client: &Client, wanted: &Wanted) -> Result<(), Error> {
+        match self.converge(client, wanted).await {
+            Err(error) if error.is_conflict() || error.is_not_found() => {
+                self.stored = self.fetch(client).await?;
+                self.converge(client, wanted).await
+            }
+            outcome => outcome,
+        }
     }
 }
 
 impl Publisher for NodeFeaturePublisher {
     async fn recall(&mut self) -> Result<Option<Found>, PublishError> {
         let client = self.connect().await?;
-        self.stored = self.fetch(&client).await.inspect_err(|error| self.note(error))?;
-        Ok(self.stored.as_ref().and_then(|stored| stored.spec.clone()))
+        Ok(self.read_back(&client).await.inspect_err(|error| self.note(error))?)
     }
 
     async fn publish(&mut self, found: &Found, config: &CoreConfig) -> Result<(), PublishError> {
         let client = self.connect().await?;
-        let owners = self.owners.resolve(&client, &self.worker, config.owners()).await;
-        let owners = owners.inspect_err(|error| self.note(error))?;
-        let mut outcome = self.converge(&client, found, &owners).await;
-        if outcome.as_ref().is_err_and(|error| error.is_conflict() || error.is_not_found()) {
-            self.stored = None;
-            outcome = self.converge(&client, found, &owners).await;
-        }
+        let wanted = self.wanted(&client, found, config).await;
+        let wanted = wanted.inspect_err(|error| self.note(error))?;
+        let outcome = self.write(&client, &wanted).await;
         outcome.inspect_err(|error| self.note(error)).map_err(|cause| match is_too_large(&cause) {
-            true => PublishError::TooLarge { cause, largest: largest(&found.features) },
+            true => PublishError::TooLarge { cause, largest: largest(&wanted.spec.features) },
             false => cause.into(),
         })
+    }
+
+    fn next_check(&mut self, config: &CoreConfig) -> Option<Duration> {
+        (config.compact_features && !config.no_publish).then(|| self.sets.next_check())
     }
 }
 

@@ -67,8 +67,12 @@ impl Fleet {
                 && object.exclusion(Some(node.state.uid()), None).is_none()
         });
         let objects: Vec<_> = objects.chain(kept).cloned().collect();
-        let has_spoken = objects.iter().any(|object| is_workers(object, &self.config));
-        Heard { objects, over_grpc, silence: if has_spoken { Silence::Over } else { silence } }
+        let silence = match objects.iter().find(|object| is_workers(object, &self.config)) {
+            Some(own) if own.lacks_sets() => Silence::Unheard,
+            Some(_) => Silence::Over,
+            None => silence,
+        };
+        Heard { objects, over_grpc, silence }
     }
 
     /// Accepts the node's latest input, unless it takes something away. Then the guard decides.

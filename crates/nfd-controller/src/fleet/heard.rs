@@ -44,6 +44,10 @@ impl Heard {
     }
 
     pub(super) fn reports(&self, policy: &Policy) -> Vec<&Report> {
+        // On the other objects alone, a rule would take what is in those sets for absent.
+        if self.selected(policy).any(|one| is_workers(one, &policy.config) && one.lacks_sets()) {
+            return Vec::new();
+        }
         let reports = self.selected(policy).filter_map(|object| object.report.as_ref().ok());
         reports.chain(self.over_grpc.as_deref()).collect()
     }

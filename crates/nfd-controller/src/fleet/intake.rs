@@ -179,7 +179,8 @@ impl Fleet {
                 object.namespace,
                 object.name
             );
-            if let Some(old) = &old {
+            // What was said of an earlier Node of this name must not pass for this one's.
+            if let Some(old) = old.as_ref().filter(|old| old.node_uid == object.node_uid) {
                 object.report.clone_from(&old.report);
             }
         }

@@ -1,5 +1,7 @@
-//! Deletes the NodeFeatures and NodeResourceTopologies of nodes that no longer exist.
+//! Deletes the NodeFeatures and NodeResourceTopologies of nodes that no longer exist, and the
+//! NodeFeatureSets that nothing uses.
 
+mod sets;
 mod sweep;
 mod waiting;
 
@@ -12,7 +14,8 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use self::sweep::{Scope, Sweeper};
+use self::sets::SetCollector;
+use self::sweep::{Counters, Scope, Sweeper};
 
 /// Kubernetes deletes the pods of a missing Node within 80 seconds. Until then the node's worker
 /// may run on, and would notice the loss of its object only on its timer. Later a new one starts.
@@ -51,13 +54,17 @@ pub struct Collector {
     client: Client,
     settings: Settings,
     sweeper: Sweeper,
+    sets: SetCollector,
 }
 
 impl Collector {
     /// Registers the `nfd_gc_*` metrics. No request is sent yet.
     pub fn new(client: Client, settings: Settings, registry: &mut Registry) -> Self {
+        let (list_size, grace) = (settings.list_size, settings.grace());
+        let counters = Counters::register(registry);
         Self {
-            sweeper: Sweeper::new(client.clone(), settings.list_size, settings.grace(), registry),
+            sweeper: Sweeper::new(client.clone(), list_size, grace, counters.clone()),
+            sets: SetCollector { client: client.clone(), list_size, grace, counters },
             client,
             settings,
         }
@@ -65,7 +72,8 @@ impl Collector {
 
     /// Collects until `shutdown`. It is ready while it has a current list of the Nodes.
     pub async fn run(self, readiness: watch::Sender<bool>, shutdown: CancellationToken) {
-        let Self { client, settings, sweeper } = self;
+        let Self { client, settings, sweeper, sets } = self;
+        let full_passes = sweeper.full_passes();
         let (requests, requested) = mpsc::unbounded_channel();
         let nodes = NODES.with("limit", settings.list_size);
         let mut nodes = Watcher::new(client, nodes, MetaDecoder(|node: Meta| node.name));
@@ -100,6 +108,7 @@ impl Collector {
         tokio::select! {
             () = shutdown.cancelled() => {}
             () = follow => {}
+            () = sets.run(full_passes) => {}
             () = sweep_on_request(sweeper, settings.interval, requested) => {}
         }
     }

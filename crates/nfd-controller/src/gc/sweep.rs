@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use nfd_api::{
     ApiPath, Client, Error, Meta, MetaDecoder, NODE_FEATURES, NODE_TOPOLOGIES, NODES, Outage,
+    WANTS_COMPACT,
 };
-use nfd_policy::names::{NODE_NAME, node_label_value};
+use nfd_policy::names::{NODE_NAME, WORKER_VERSION, node_label_value};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
+use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::sets::{self, Demand};
 use super::waiting::Waiting;
 
 /// Keeps a label selector, and so the URL, under 4 KiB.
@@ -66,11 +69,14 @@ impl Kind {
         }
     }
 
-    /// The object's node, and its path. A NodeFeature that names no node is not ours to judge.
+    /// The object's node, and its path. A NodeFeature that names no node is not ours to judge,
+    /// unless a worker has created it and never filled it.
     fn locate(self, object: &Meta) -> Option<(&str, ApiPath)> {
         Some(match self {
             Self::Features => {
-                (object.node_name()?, NODE_FEATURES.within(&object.namespace).named(&object.name))
+                let by_worker = object.annotations.get(WORKER_VERSION).is_some();
+                let node = object.node_name().or(by_worker.then_some(&object.name))?;
+                (node, NODE_FEATURES.within(&object.namespace).named(&object.name))
             }
             Self::Topology => (&object.name, NODE_TOPOLOGIES.named(&object.name)),
         })
@@ -94,44 +100,68 @@ struct Case {
 
 type ByKind = Family<[(&'static str, &'static str); 1], Counter>;
 
+/// The collector's metrics.
+#[derive(Clone)]
+pub(super) struct Counters {
+    deleted: ByKind,
+    failed: ByKind,
+}
+
+impl Counters {
+    pub(super) fn register(registry: &mut Registry) -> Self {
+        let mut counter = |name, help| {
+            let family = ByKind::default();
+            for kind in Kind::ALL.map(Kind::name).into_iter().chain([sets::KIND]) {
+                family.get_or_create_owned(&[("kind", kind)]);
+            }
+            registry.register(name, help, family.clone());
+            family
+        };
+        Self {
+            deleted: counter(
+                "nfd_gc_objects_deleted",
+                "Objects deleted because nothing needs them",
+            ),
+            failed: counter("nfd_gc_object_delete_failures", "Deletions that failed"),
+        }
+    }
+
+    pub(super) fn count_deletion(&self, kind: &'static str) {
+        self.deleted.get_or_create(&[("kind", kind)]).inc();
+    }
+
+    pub(super) fn count_failure(&self, kind: &'static str) {
+        self.failed.get_or_create(&[("kind", kind)]).inc();
+    }
+}
+
 pub(super) struct Sweeper {
     client: Client,
     list_size: u32,
     waiting: Waiting<Case>,
-    deleted: ByKind,
-    failed: ByKind,
+    counters: Counters,
+    full_passes: watch::Sender<Demand>,
     outage: Outage,
     /// Whether nothing has failed since the last full pass began.
     is_working: bool,
 }
 
 impl Sweeper {
-    pub(super) fn new(
-        client: Client,
-        list_size: u32,
-        grace: Duration,
-        registry: &mut Registry,
-    ) -> Self {
-        let mut counter = |name, help| {
-            let family = ByKind::default();
-            for kind in Kind::ALL {
-                family.get_or_create_owned(&[("kind", kind.name())]);
-            }
-            registry.register(name, help, family.clone());
-            family
-        };
+    pub(super) fn new(client: Client, list_size: u32, grace: Duration, counters: Counters) -> Self {
         Self {
             client,
             list_size,
             waiting: Waiting::new(grace),
-            deleted: counter(
-                "nfd_gc_objects_deleted",
-                "Objects deleted because their node is gone",
-            ),
-            failed: counter("nfd_gc_object_delete_failures", "Deletions that failed"),
+            counters,
+            full_passes: watch::Sender::default(),
             outage: Outage::default(),
             is_working: false,
         }
+    }
+
+    /// Changes after each look at all objects.
+    pub(super) fn full_passes(&self) -> watch::Receiver<Demand> {
+        self.full_passes.subscribe()
     }
 
     /// A Node that is deleted now was there until now, so an earlier wait for it does not count.
@@ -221,9 +251,13 @@ impl Sweeper {
             Scope::All => !present.contains(node),
             Scope::Nodes(gone) => gone.contains(node),
         };
+        let mut demand = Demand::None;
         for kind in Kind::ALL {
             for list in kind.lists(scope) {
                 let examine = |object: Meta| {
+                    if object.annotations.get(WANTS_COMPACT).is_some() {
+                        demand = Demand::Wanted;
+                    }
                     if let Some((node, path)) =
                         kind.locate(&object).filter(|(node, _)| seems_gone(node))
                     {
@@ -241,6 +275,9 @@ impl Sweeper {
                     self.list(&list, examine).await.err().filter(|error| !error.is_not_found()),
                 );
             }
+        }
+        if *scope == Scope::All {
+            self.full_passes.send_replace(demand);
         }
         suspects
     }
@@ -268,16 +305,17 @@ impl Sweeper {
         node: &str,
         Suspect { kind, path, uid, version }: Suspect,
     ) -> Result<(), Error> {
-        let labels = [("kind", kind.name())];
         match self.client.delete(&path, Some(&uid), Some(&version)).await {
             Ok(()) => {
                 tracing::info!(node, "deleted {path}, since its node is gone");
-                self.deleted.get_or_create(&labels).inc();
+                self.counters.count_deletion(kind.name());
                 Ok(())
             }
             Err(error) if error.is_not_found() => Ok(()),
             Err(error) => {
-                self.failed.get_or_create(&labels).inc_by(u64::from(!error.is_conflict()));
+                if !error.is_conflict() {
+                    self.counters.count_failure(kind.name());
+                }
                 Err(error)
             }
         }

@@ -1,3 +1,5 @@
+use nfd_features::Features;
+use nfd_features::compact::LargeSet;
 use nfd_lint::NodeFiles;
 use nfd_yaml::Yaml;
 
@@ -42,5 +44,36 @@ fn node_features_are_grouped_by_node() {
         assert_eq!(found, expected, "{text}");
         assert_eq!(findings.len(), finding_count, "{text}");
         assert!(nodes.iter().all(|node| node.reports[0].features.flags["a.b"].contains("c")));
+    }
+}
+
+#[test]
+fn a_compact_object_is_read_with_its_sets_and_its_node_is_left_out_without_them() {
+    let mut plain = Features::default();
+    plain.flags.insert("a.large".into(), (0..999).map(|n| format!("f{n}")).collect());
+    let large = &LargeSet::all(&plain)[0];
+    let (name, data) = (large.reference().unwrap().id, large.pack().unwrap());
+    let compact = format!(
+        "{{kind: NodeFeature, metadata: {{name: n1, labels: {{nfd.node.kubernetes.io/node-name: n1}}}}, \
+         spec: {{features: {{attributes: {{nfd.shared: {{elements: {{flags/a.large: '{name}'}}}}}}}}}}}}"
+    );
+    let set = |data: &str| {
+        format!("{{kind: NodeFeatureSet, metadata: {{name: '{name}'}}, spec: {{data: '{data}'}}}}")
+    };
+    let others = [node_feature("gpu", "extra", "n1"), node_feature("nfd", "n2", "n2")].join(", ");
+    let read = |sets: &str| {
+        let mut files = NodeFiles::default();
+        files.add(Yaml::parse("features", format!("[{compact}, {others}]")));
+        files.add(Yaml::parse("sets", format!("\u{feff}kind: List\r\nitems: [{sets}]\r\n")));
+        files.finish()
+    };
+
+    let (nodes, findings) = read(&[set("AAAA"), set(&data)].join(", "));
+    assert_eq!((&nodes[0].reports[0].features, findings), (&plain, vec![]));
+    for (sets, cause) in [(String::new(), ")"), (set("AAAA"), ": its data cannot be read")] {
+        let (nodes, findings) = read(&sets);
+        assert_eq!(Vec::from_iter(nodes.iter().map(|node| &*node.name)), ["n2"]);
+        let expected = format!("the files lack a.large (NodeFeatureSet {name}{cause}");
+        assert!(findings.len() == 1 && findings[0].message.contains(&expected), "{findings:?}");
     }
 }

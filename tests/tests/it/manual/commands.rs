@@ -95,6 +95,26 @@ fn installing_operating_and_uninstalling_with_helm() {
 }
 
 #[test]
+fn turning_the_compact_form_on_and_off() {
+    const PAGE: &str = "compact-features.md";
+    let cluster = Cluster::take();
+    let shell = Shell::on(&cluster);
+    remove_crds(&cluster);
+    shell.follow(INSTALL, "With Helm");
+    let is_on = || shell.run("kubectl get configmaps -A -o yaml").contains("compactFeatures: true");
+    shell.follow(PAGE, "Turning it on");
+    assert!(is_on());
+    shell.follow_block(PAGE, "The way back", 0);
+    assert!(!is_on());
+
+    cluster.add_features("plain", json!({"features": {"attributes": {"a.b": {"elements": {}}}}}));
+    let references = json!({"nfd.shared": {"elements": {"flags/a.b": "0".repeat(32)}}});
+    cluster.add_features("compact", json!({"features": {"attributes": references}}));
+    assert_eq!(shell.follow_block(PAGE, "The way back", 1), "compact");
+    shell.follow_block(PAGE, "The way back", 2);
+}
+
+#[test]
 fn installing_and_pruning_without_helm() {
     let cluster = Cluster::take();
     let shell = Shell::on(&cluster);

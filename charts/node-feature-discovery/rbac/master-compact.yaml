@@ -1,0 +1,3 @@
+- apiGroups: [nfd.k8s-sigs.io]
+  resources: [nodefeaturesets] # its sign
+  verbs: [create]

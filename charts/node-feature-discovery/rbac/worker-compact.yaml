@@ -1,0 +1,3 @@
+- apiGroups: [nfd.k8s-sigs.io]
+  resources: [nodefeaturesets]
+  verbs: [create, delete] # delete replaces one that does not match its name
