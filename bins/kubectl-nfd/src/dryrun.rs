@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use nfd_features::AttributeSet;
 use nfd_lint::{NodeReports, Rules};
-use nfd_policy::{Decision, Kind, Origin, decide};
+use nfd_policy::{Decision, Kind, NodeFacts, Origin};
 use nfd_terminal::{Format, Outcome, count, heading, table};
 use serde::Serialize;
 
@@ -33,9 +33,16 @@ pub fn run(args: &Args, format: Format) -> Result<Outcome, Error> {
 
 /// Decides for each node and prints the result. A failed rule or a rejected output is a finding.
 pub fn run_on(rules: &Rules, nodes: &[NodeReports], format: Format) -> Result<Outcome, Error> {
-    let decisions: Vec<(&str, Decision)> = (nodes.iter())
-        .map(|node| (&*node.name, decide(&node.config(), &node.name, &node.reports, &rules.sets)))
-        .collect();
+    let mut all_rules = rules.sets.iter().flat_map(|set| set.rules());
+    if all_rules.any(|rule| rule.reads_node())
+        && nodes.iter().any(|node| node.facts == NodeFacts::default())
+    {
+        nfd_terminal::warn(
+            "the Node is not known here, so no term on node.label or node.info holds",
+        );
+    }
+    let decisions: Vec<(&str, Decision)> =
+        (nodes.iter()).map(|node| (&*node.name, node.decide(&rules.sets))).collect();
     let results: BTreeMap<_, _> = decisions
         .iter()
         .map(|(node, decision)| (*node, NodeResult::new(decision, rules)))

@@ -7,7 +7,7 @@ use nfd_inspect::{
 };
 use nfd_policy::Kind;
 use nfd_policy::names::PAUSED;
-use nfd_rules::{Actual, TermReport, Verdict};
+use nfd_rules::{Actual, COUNT, TermReport, Verdict};
 use nfd_terminal::{Format, Outcome, count, heading, table};
 
 use crate::Error;
@@ -184,6 +184,7 @@ fn term(term: &TermReport, indent: &str) -> String {
         let actual = match &one.actual {
             Actual::Value(value) => format!("is {value:?}"),
             Actual::Flag => "is present".into(),
+            Actual::Count(count) => format!("has {count}"),
             _ => format!("is missing{}", but(&one.similar)),
         };
         (&one.verdict, one.key.as_str(), &one.wanted, actual)
@@ -192,13 +193,18 @@ fn term(term: &TermReport, indent: &str) -> String {
         let found = if one.found.is_empty() { "none".into() } else { some_of(&one.found) };
         (&one.verdict, "(a name)", &one.wanted, format!("found {found}"))
     });
-    let rows = expressions.chain(name).map(|(verdict, key, wanted, actual)| {
+    let rows = expressions.chain(name).filter(|(verdict, ..)| term.shows(verdict));
+    let rows = rows.map(|(verdict, key, wanted, actual)| {
         let (mark, actual) = match verdict {
             Verdict::Holds => ("ok", actual),
             Verdict::Misses => ("MISS", actual),
             Verdict::Fails(cause) => ("FAIL", format!("{actual}: {cause}")),
         };
-        [format!("{indent}  {mark:4}  {key}"), format!("wants {wanted}"), actual]
+        let (wanted, actual) = match key {
+            COUNT => (format!("wants {}, {actual}", wanted.in_words()), String::new()),
+            _ => (format!("wants {wanted}"), actual),
+        };
+        [format!("{indent}  {mark:4}  {key}"), wanted, actual]
     });
     lines([format!("{indent}{}{subject}", term.feature)]) + &table(&[], rows)
 }

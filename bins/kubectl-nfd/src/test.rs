@@ -29,5 +29,7 @@ pub fn run(Args { rules, node, cluster }: Args, format: Format) -> Result<Outcom
     if reports.is_empty() {
         nfd_terminal::warn(format_args!("node {node} has no NodeFeature"));
     }
-    dryrun::run_on(&rules, &[NodeReports::new(node, reports)], format)
+    let mut known = NodeReports::new(&node, reports);
+    known.facts = fleet.node_facts(&node)?;
+    dryrun::run_on(&rules, &[known], format)
 }

@@ -134,3 +134,30 @@ fn a_closed_pipe_is_no_error() {
         assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]), "{arguments}");
     }
 }
+
+#[test]
+fn custom_rules_count_and_say_that_they_cannot_see_the_node() {
+    let folder = workspace();
+    let config = r#"
+sources:
+  custom:
+  - name: pool
+    labels: {a.io/pool: "1"}
+    matchFeatures: [{feature: node.label, matchExpressions: {pool: {op: DoesNotExist}}}]
+  - name: count
+    labelsTemplate: a.io/os={{ (first .system.osrelease).Value | printf "%s (stable)" | labelValue }}
+    matchFeatures:
+    - feature: system.osrelease
+      matchName: ID
+      matchExpressions: {_count: {op: Lt, value: 1k, type: quantity}}
+"#;
+    fs::write(folder.path().join("new.conf"), config).unwrap();
+    let output = run(&folder, "export labels --host-root root --config new.conf");
+    let labels: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(
+        (&labels["a.io/os"], &labels["a.io/pool"]),
+        (&json!("debian__stable"), &Value::Null)
+    );
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(stderr.contains(r#"rule "pool": the worker cannot see node.label"#), "{stderr}");
+}

@@ -14,6 +14,7 @@ const MIN_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
 
 /// `nfd-worker.conf`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Config {
@@ -26,6 +27,7 @@ pub struct Config {
 
 /// `core` in the worker's config.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct CoreConfig {
@@ -110,6 +112,8 @@ fn names_feature(pattern: &str, name: &str) -> bool {
 
 /// An object that may own the worker's NodeFeature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", schemars(extend("enum" = ["node", "pod", "ds"])))]
 #[serde(try_from = "String")]
 #[non_exhaustive]
 pub enum OwnerRef {
@@ -149,6 +153,7 @@ impl TryFrom<String> for OwnerRef {
 
 /// `sources` in the worker's config.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SourcesConfig {

@@ -1,7 +1,10 @@
 //! Runs a spec's rules on one node.
 
 use nfd_features::Features;
-use nfd_rules::{Actual, CompiledRule, Evaluation, Expression, Op, TermReport, Verdict};
+use nfd_rules::{
+    Actual, COUNT, CompiledRule, Evaluation, Expression, NODE_INFO, NODE_LABEL, Op, TermReport,
+    Verdict,
+};
 
 use crate::spec::Set;
 use crate::{BranchReport, Check, Found, Matcher, Report, RuleReport, SetReport};
@@ -62,25 +65,29 @@ fn checks(term: &TermReport) -> Vec<Check> {
         matcher,
         is_match: *verdict == Verdict::Holds,
         found: match found {
+            _ if !term.exists && [NODE_LABEL, NODE_INFO].contains(&&*term.feature) => {
+                Found::OutOfSight
+            }
             _ if !term.exists => Found::NoFeature,
             Found::Nothing if is_empty => Found::NoInstances,
             found => found,
         },
         similar: term.similar.clone(),
-        closest_of: term
-            .instance_count
-            .filter(|_| term.instance.is_some() && matcher == Matcher::MatchExpression),
+        closest_of: term.instance_count.filter(|_| {
+            term.instance.is_some() && matcher == Matcher::MatchExpression && name != COUNT
+        }),
     };
-    let expressions = term.expressions.iter().map(|one| {
+    let expressions = term.expressions.iter().filter(|one| term.shows(&one.verdict)).map(|one| {
         let found = match &one.actual {
             Actual::Value(value) => Found::Value(value.clone()),
             Actual::Flag => Found::Flag,
+            Actual::Count(count) => Found::Count(*count),
             _ => Found::Nothing,
         };
         let check = check(Matcher::MatchExpression, &one.key, &one.wanted, &one.verdict, found);
         Check { similar: check.similar.or_else(|| one.similar.clone()), ..check }
     });
-    let name = term.name.iter().map(|one| {
+    let name = term.name.iter().filter(|one| term.shows(&one.verdict)).map(|one| {
         let found =
             if one.found.is_empty() { Found::Nothing } else { Found::Names(one.found.clone()) };
         check(Matcher::MatchName, "", &one.wanted, &one.verdict, found)

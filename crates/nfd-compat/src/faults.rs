@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use nfd_rules::{Expression, Op, Rule, Term};
+use nfd_rules::{Expression, ExpressionError, Op, Rule, Term};
 use nfd_template::Template;
 use nfd_yaml::{Location, Node};
 
@@ -65,11 +65,9 @@ impl Faults {
     }
 
     fn rule(&mut self, rule: &Rule, place: Node<'_>) {
-        for (key, source) in
-            [("labelsTemplate", &rule.labels_template), ("varsTemplate", &rule.vars_template)]
-        {
+        for (field, source) in rule.templates() {
             if let Err(error) = Template::parse(source) {
-                self.add(inside(place, key), error);
+                self.add(inside(place, field.as_str()), error);
             }
         }
         self.terms(&rule.match_features, place);
@@ -85,19 +83,32 @@ impl Faults {
                     "a feature is named domain.feature, such as cpu.cpuid",
                 );
             }
+            if term.reads_node() {
+                let problem = format!(
+                    "an image's spec cannot see {}, so this term never holds",
+                    term.feature
+                );
+                self.add(inside(place, "feature"), problem);
+            }
             for (key, expression) in term.match_expressions.iter().flatten() {
-                self.expression(expression, inside(inside(place, "matchExpressions"), key));
+                let place = inside(inside(place, "matchExpressions"), key);
+                self.expression(expression, expression.check_on(&term.feature, key), place);
             }
             if let Some(expression) = &term.match_name {
-                self.expression(expression, inside(place, "matchName"));
+                self.expression(expression, expression.check(), inside(place, "matchName"));
             }
         }
     }
 
-    fn expression(&mut self, expression: &Expression, place: Node<'_>) {
+    fn expression(
+        &mut self,
+        expression: &Expression,
+        checked: Result<(), ExpressionError>,
+        place: Node<'_>,
+    ) {
         if expression.op == Op::Any {
             self.add(place, "this expression has no `op`");
-        } else if let Err(error) = expression.check() {
+        } else if let Err(error) = checked {
             self.add(place, error);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use nfd_rules::Expression;
+use nfd_rules::{COUNT, Expression};
 use serde::{Serialize, Serializer};
 
 /// How many of the names that pass a `matchName` are spelled out.
@@ -130,6 +130,10 @@ pub enum Found {
     NoInstances,
     /// The node lacks the whole feature.
     NoFeature,
+    /// For `_count`: so many instances or names.
+    Count(usize),
+    /// The feature is one of the Node object, which only the master's rules see.
+    OutOfSight,
 }
 
 impl Report {
@@ -158,6 +162,9 @@ impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { feature, name, expression, .. } = self;
         match self.matcher {
+            Matcher::MatchExpression if name == COUNT => {
+                write!(f, "{feature} {name} {}", expression.in_words())
+            }
             Matcher::MatchExpression => write!(f, "{feature} {name} {expression}"),
             Matcher::MatchName => write!(f, "{feature} has a name {expression}"),
             Matcher::Feature => write!(f, "{feature} {expression}"),
@@ -169,6 +176,7 @@ impl fmt::Display for Found {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Value(value) => write!(f, "{value:?}"),
+            Self::Count(count) => write!(f, "{count}"),
             Self::Flag => f.write_str("present"),
             Self::Names(names) if names.len() > SHOWN_NAMES => {
                 write!(
@@ -181,6 +189,7 @@ impl fmt::Display for Found {
             Self::Names(names) => f.write_str(&names.join(", ")),
             Self::Nothing => f.write_str("absent"),
             Self::NoInstances => f.write_str("no instances"),
+            Self::OutOfSight => f.write_str("an image's spec cannot see the Node"),
             Self::NoFeature => f.write_str("no such feature"),
         }
     }

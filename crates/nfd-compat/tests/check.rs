@@ -45,6 +45,18 @@ fn every_expression_says_what_it_met() {
             ],
         ),
         (
+            "{feature: pci.device, matchExpressions: {_count: {op: Ge, value: [8]}}}",
+            &["pci.device _count at least 8: false, 2"],
+        ),
+        (
+            "{feature: pci.device, matchExpressions: {_count: {op: Lt, value: [1]}, vendor: {op: In, value: [10de]}}}",
+            &["pci.device _count fewer than 1: true, 0"],
+        ),
+        (
+            "{feature: node.label, matchExpressions: {pool: {op: Exists}}}",
+            &["node.label pool Exists: false, an image's spec cannot see the Node"],
+        ),
+        (
             "{feature: cpu.cpuid, matchName: {op: InRegexp, value: [^AVX]}}",
             &["cpu.cpuid has a name InRegexp [^AVX]: true, AVX, AVX2"],
         ),

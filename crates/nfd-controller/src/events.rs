@@ -36,6 +36,7 @@ pub(crate) enum Cause {
     RuleFailed,
     OutputRejected,
     Conflict,
+    TrackedLabel,
     Contested,
     TookOver,
     LeftoverFeatures,

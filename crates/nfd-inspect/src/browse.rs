@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use nfd_features::{AttributeSet, Feature, Features, FlagSet, InstanceSet};
-use nfd_policy::{decide_on, merge_features};
-use nfd_rules::RULE_MATCHED;
+use nfd_policy::decide_on;
+use nfd_rules::{NODE_INFO, NODE_LABEL, RULE_MATCHED};
 use serde::Serialize;
 
 use crate::fleet::Node;
@@ -113,9 +113,9 @@ impl Fleet {
     }
 
     fn all_features(&self, name: &str, node: &Node) -> Features {
-        let config = &self.master.config;
-        let mut features = merge_features(config, &node.reports).into_owned();
-        let matched = decide_on(&self.plain_input(name, node, &self.rules), |_| ()).matched;
+        let input = self.plain_input(name, node, &self.rules);
+        let mut features = input.features().into_owned();
+        let matched = decide_on(&input, |_| ()).matched;
         if !matched.is_empty() {
             features.attributes.insert(RULE_MATCHED.into(), matched);
         }
@@ -126,7 +126,8 @@ impl Fleet {
     fn split<'a>(&self, path: &'a str) -> (String, Option<&'a str>) {
         let exists = |name: &str| {
             let mut reports = self.nodes.values().flat_map(|node| &node.reports);
-            name == RULE_MATCHED || reports.any(|report| report.features.get(name).exists())
+            [RULE_MATCHED, NODE_LABEL, NODE_INFO].contains(&name)
+                || reports.any(|report| report.features.get(name).exists())
         };
         let cuts = path.rmatch_indices('.').map(|(dot, _)| (&path[..dot], Some(&path[dot + 1..])));
         let mut readings = [(path, None)].into_iter().chain(cuts);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nfd_patcher::NodeState;
 use nfd_policy::names::{FEATURE_PREFIX, with_prefix, without_prefix};
-use nfd_policy::{Input, Kind, Origin, Output, Report, mention, merge_features};
+use nfd_policy::{Input, Kind, Origin, Output, Report, mention};
 use nfd_rules::{Evaluation, Explanation, RULE_MATCHED, Rule, Verdict};
 use nfd_sources::SourceName;
 use serde::Serialize;
@@ -186,7 +186,7 @@ impl Fleet {
 }
 
 fn run_rules<'a>(input: &Input<'a>) -> Vec<(&'a Rule, RuleReport)> {
-    let features = merge_features(input.config, input.reports.iter().copied());
+    let features = input.features();
     let mut evaluation = Evaluation::of_objects(&features, input.rule_sets.len());
     let mut reports = Vec::new();
     for set in &input.rule_sets {

@@ -8,7 +8,7 @@ use nfd_api::{NodeFeatureObject, RuleStatus, RulesObject};
 use nfd_controller::{Cluster, RuleObject};
 use nfd_patcher::NodeState;
 use nfd_policy::names::{ALLOW_EVICTION, ALLOW_REMOVAL};
-use nfd_policy::{Config, Input, Report, RuleSet};
+use nfd_policy::{Config, Input, NodeFacts, Report, RuleSet};
 
 use crate::workers::Workers;
 use crate::{Error, Master};
@@ -58,6 +58,10 @@ pub(crate) struct Node {
 }
 
 impl Node {
+    pub(crate) fn facts(&self) -> NodeFacts {
+        self.state.as_ref().map(|state| state.facts().clone()).unwrap_or_default()
+    }
+
     pub(crate) fn workers_report(&self, config: &Config, name: &str) -> Option<&Report> {
         self.reports.iter().find(|report| report.is_workers(config, name))
     }
@@ -199,6 +203,7 @@ impl Fleet {
     ) -> Input<'a> {
         let mut input = Input::new(&self.master.config, name);
         input.reports.extend(&node.reports);
+        input.node_facts = node.facts();
         input.rule_sets.extend(rules.values().filter_map(|object| object.rules.as_deref().ok()));
         input
     }
@@ -221,6 +226,11 @@ impl Fleet {
     /// The NodeFeatures that count for a node.
     pub fn reports(&self, node: &str) -> Result<&[Report], Error> {
         Ok(&self.node(node)?.reports)
+    }
+
+    /// What rules see of a node's Node object.
+    pub fn node_facts(&self, node: &str) -> Result<NodeFacts, Error> {
+        Ok(self.node(node)?.facts())
     }
 
     pub(crate) fn node(&self, name: &str) -> Result<&Node, Error> {

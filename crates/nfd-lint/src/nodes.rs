@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nfd_features::{AttributeSet, Features, Pool};
 use nfd_policy::names::{NODE_NAME, node_of};
-use nfd_policy::{Config, Report};
+use nfd_policy::{Config, Decision, Input, NodeFacts, Report, RuleSet, decide_on};
 use nfd_yaml::Yaml;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -22,12 +22,24 @@ pub struct NodeReports {
     pub name: String,
     /// Its NodeFeatures.
     pub reports: Vec<Report>,
+    /// What rules see of its Node object. No file of features supplies that.
+    pub facts: NodeFacts,
 }
 
 impl NodeReports {
     /// A node with these NodeFeatures.
     pub fn new(name: impl Into<String>, reports: Vec<Report>) -> Self {
-        Self { name: name.into(), reports }
+        Self { name: name.into(), reports, facts: NodeFacts::default() }
+    }
+
+    /// What a master with [`config`](Self::config) and these rule objects would give the node.
+    pub fn decide(&self, rule_sets: &[RuleSet]) -> Decision {
+        let config = self.config();
+        let mut input = Input::new(&config, &self.name);
+        input.reports.extend(&self.reports);
+        input.rule_sets.extend(rule_sets);
+        input.node_facts = self.facts.clone();
+        decide_on(&input, |_| ())
     }
 
     /// The config of a master with its defaults and taints on. It is taken to run in the namespace

@@ -1,12 +1,12 @@
 //! What is kept of a Node.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nfd_api::{DecodeError, Decoder, Meta};
 use nfd_features::{AttributeSet, FlagSet, Pool};
 use nfd_policy::names::PAUSED;
-use nfd_policy::{Config, Kind, Wanted};
+use nfd_policy::{Config, Kind, NodeFacts, Wanted};
 use nfd_rules::{Effect, Taint};
 use serde::Deserialize;
 
@@ -24,6 +24,7 @@ pub struct NodeState {
     created: Option<Box<str>>,
     pub(crate) version: Box<str>,
     pub(crate) content: Content,
+    facts: NodeFacts,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +105,11 @@ impl NodeState {
         &self.section(kind).theirs
     }
 
+    /// What rules see of it.
+    pub fn facts(&self) -> &NodeFacts {
+        &self.facts
+    }
+
     /// All of the node's taints.
     pub fn taints(&self) -> &[Taint] {
         &self.content.taints
@@ -143,6 +149,36 @@ pub struct NodeStatus {
     capacity: AttributeSet,
     #[serde(deserialize_with = "AttributeSet::deserialize_map")]
     allocatable: AttributeSet,
+    #[serde(rename = "nodeInfo")]
+    info: Option<NodeInfo>,
+}
+
+/// Not a map of strings, since Kubernetes adds fields of other types.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeInfo {
+    architecture: String,
+    container_runtime_version: String,
+    kernel_version: String,
+    kube_proxy_version: String,
+    kubelet_version: String,
+    operating_system: String,
+    os_image: String,
+}
+
+impl NodeInfo {
+    /// In the order of [`NodeFacts::INFO_FIELDS`].
+    fn values(&self) -> [&str; 7] {
+        [
+            &self.architecture,
+            &self.container_runtime_version,
+            &self.kernel_version,
+            &self.kube_proxy_version,
+            &self.kubelet_version,
+            &self.operating_system,
+            &self.os_image,
+        ]
+    }
 }
 
 impl NodeDecoder {
@@ -185,6 +221,23 @@ impl NodeDecoder {
             known.insert(list.into(), names.clone());
         }
         names
+    }
+
+    /// Other instances' labels are left out too, or two masters could feed each other.
+    fn facts(&self, meta: &Meta, untracked: &AttributeSet, info: &NodeInfo) -> NodeFacts {
+        let own = tracking::key(&self.domain, Kind::Label);
+        let lists =
+            meta.annotations.iter().filter(|(key, _)| *key != own && tracking::lists_labels(key));
+        let is_on_node = |name: &str| meta.labels.get(name).is_some();
+        let of_others = BTreeSet::from_iter(
+            lists.flat_map(|(_, list)| tracking::names(Kind::Label, list, true, is_on_node)),
+        );
+        let labels = match of_others.is_empty() {
+            true => untracked.clone(),
+            false => self.share(untracked.iter().filter(|(name, _)| !of_others.contains(*name))),
+        };
+        let info = NodeFacts::INFO_FIELDS.iter().copied().zip(info.values());
+        NodeFacts::new(labels, self.share(info.filter(|(_, value)| !value.is_empty())))
     }
 
     fn section(&mut self, kind: Kind, meta: &Meta, items: &AttributeSet) -> Section {
@@ -242,7 +295,9 @@ impl Decoder for NodeDecoder {
             taints,
             unreadable,
         };
+        let untracked = &content.sections[Kind::Label as usize].theirs;
         NodeState {
+            facts: self.facts(&meta, untracked, &status.info.unwrap_or_default()),
             name: meta.name.into(),
             uid: meta.uid.into(),
             created: meta.creation_timestamp.map(Into::into),

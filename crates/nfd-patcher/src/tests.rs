@@ -302,3 +302,12 @@ fn the_startup_taint_goes_after_every_output_and_only_once_the_worker_has_report
     assert!(plan.has_sequel && left(&between) == taints);
     assert_eq!(left(&step(&config, &between, &wanted, &reported).1), &taints[1..]);
 }
+
+#[test]
+fn each_field_of_the_nodes_info_keeps_its_name() {
+    let fields = nfd_policy::NodeFacts::INFO_FIELDS;
+    let info = Value::from_iter(fields.iter().map(|field| (*field, *field)));
+    let node = json!({"metadata": {"name": "n"}, "status": {"nodeInfo": info}});
+    let node = read(&Config::default(), &node);
+    assert!(fields.iter().all(|field| node.facts().info(field) == Some(field)));
+}

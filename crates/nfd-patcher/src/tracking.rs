@@ -26,6 +26,12 @@ pub(crate) fn key(domain: &str, kind: Kind) -> String {
     [domain, name].concat()
 }
 
+/// Whether an annotation tracks the labels of some instance.
+pub(crate) fn lists_labels(key: &str) -> bool {
+    let instance = key.strip_suffix("/feature-labels").and_then(|all| all.strip_suffix(NFD_NS));
+    instance.is_some_and(|instance| instance.is_empty() || instance.ends_with('.'))
+}
+
 /// Annotations that old releases left on Nodes.
 pub(crate) fn obsolete_keys(domain: &str) -> [String; 2] {
     ["/master.version", "/worker.version"].map(|name| [domain, name].concat())

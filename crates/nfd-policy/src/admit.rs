@@ -56,6 +56,9 @@ pub enum Reason {
         /// Its value.
         limit: usize,
     },
+    /// Once NFD tracked the label, the rule that reads it would no longer see it.
+    #[error("someone else set it, and a rule reads it from node.label")]
+    ReadByRule,
 }
 
 impl Reason {

@@ -14,6 +14,7 @@ use crate::{Guards, LabelSelector};
 
 /// The master's config file, and the few settings that only flags and the environment give.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Config {
@@ -91,6 +92,7 @@ impl Default for Config {
 
 /// The Lease that replicas compete for.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct LeaderElection {
@@ -117,6 +119,7 @@ impl Default for LeaderElection {
 
 /// What NodeFeatures and rules may not do.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Restrictions {
@@ -149,6 +152,7 @@ impl Default for Restrictions {
 
 /// The most that one node may get: labels, annotations, resources and taints together.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Limits {
@@ -168,6 +172,7 @@ impl Default for Limits {
 
 /// The key of a taint, under any prefix or none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
 pub struct TaintKey(String);
 
@@ -193,6 +198,7 @@ impl TryFrom<String> for TaintKey {
 
 /// A regular expression in Go's syntax.
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(with = "String"))]
 #[serde(try_from = "String")]
 pub struct Pattern(Arc<(String, Regexp)>);
 

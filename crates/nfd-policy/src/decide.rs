@@ -4,18 +4,21 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_features::{AttributeSet, FeatureName, Features};
-use nfd_rules::{CompiledRule, Evaluation, RULE_MATCHED, Taint};
+use nfd_rules::{CompiledRule, Evaluation, Outputs, RULE_MATCHED, Taint};
 
-use crate::input::{FixedOutputs, in_merge_order};
+use crate::feedback::NodeReaders;
+use crate::input::in_merge_order;
 use crate::names::with_prefix;
 use crate::syntax::SyntaxError;
 use crate::{
     Config, Decision, FailedRule, Input, Kind, MatchedRule, Origin, Output, Overridden, Reason,
-    Rejected, Report, RuleSet, Wanted, admit, admit_taint, limits, merge_features,
+    Rejected, Report, RuleSet, Wanted, admit, admit_taint, limits,
 };
 
 /// No label or quantity is this long. Many `@` values could each copy one huge attribute.
 const LONGEST_REFERENCED_VALUE: usize = 256;
+const WORKER_DOMAINS: &[&str] =
+    &["cpu", "kernel", "local", "memory", "network", "pci", "storage", "system", "usb"];
 
 /// Who asks for an output: positions among all NodeFeatures and rule objects, and within one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,8 +53,7 @@ impl Request<'_> {
 struct Match<'a> {
     origin: Origin,
     asker: Asker,
-    labels: AttributeSet,
-    fixed: &'a FixedOutputs,
+    outputs: Outputs,
     taints: &'a [Taint],
 }
 
@@ -84,7 +86,7 @@ pub fn decide_on(input: &Input<'_>, after_each: impl FnMut(&RuleSet)) -> Decisio
     let Input { config, node, .. } = *input;
     let mut decision = Decision::default();
     let reports = in_merge_order(config, input.reports.iter().copied());
-    let features = merge_features(config, reports.iter().copied());
+    let features = input.features();
     let matches = run_rules(input, &features, after_each, &mut decision);
 
     let origins: Vec<Origin> = reports.iter().map(|report| report.origin()).collect();
@@ -99,16 +101,14 @@ pub fn decide_on(input: &Input<'_>, after_each: impl FnMut(&RuleSet)) -> Decisio
             requests.extend(labels);
         }
     }
-    for &Match { ref origin, asker, ref labels, fixed, taints } in &matches {
-        requests.extend(requests_in(config, Kind::Label, labels, origin, asker));
-        requests.extend(requests_in(config, Kind::Annotation, &fixed.annotations, origin, asker));
-        requests.extend(requests_in(
-            config,
-            Kind::ExtendedResource,
-            &fixed.extended_resources,
-            origin,
-            asker,
-        ));
+    for &Match { ref origin, asker, ref outputs, taints } in &matches {
+        for (kind, map) in [
+            (Kind::Label, &outputs.labels),
+            (Kind::Annotation, &outputs.annotations),
+            (Kind::ExtendedResource, &outputs.extended_resources),
+        ] {
+            requests.extend(requests_in(config, kind, map, origin, asker));
+        }
         for taint in taints {
             let (name, value) = (taint.name().into(), &taint.value);
             let request = Request {
@@ -131,6 +131,8 @@ pub fn decide_on(input: &Input<'_>, after_each: impl FnMut(&RuleSet)) -> Decisio
 
     let matched = decision.matched.clone();
     let mut requests = keep_latest(requests, &mut decision.overridden);
+    let readers = NodeReaders::of(input);
+    readers.spare_labels(&mut requests, &mut decision.rejected);
     let mut referenced = BTreeSet::new();
     requests.retain_mut(|request| {
         let verdict = resolve(request, &features, &matched, &mut referenced).and_then(|()| {
@@ -141,9 +143,12 @@ pub fn decide_on(input: &Input<'_>, after_each: impl FnMut(&RuleSet)) -> Decisio
         });
         verdict.map_err(|reason| decision.rejected.push(request.rejected(reason))).is_ok()
     });
+    referenced.retain(|(feature, element)| !readers.read(feature, element));
+    let referenced = BTreeSet::from_iter(referenced.into_iter().map(|(feature, _)| feature));
     decision.referenced.extend(referenced.into_iter().map(FeatureName::from));
     limits::enforce(input, &mut requests, &mut decision);
 
+    decision.tracked_reads = readers.of_tracked(&requests);
     decision.wanted = collect(&requests, decision.wanted.lacks_features);
     decision.wanted.taint_order = taint_order(&matches, &decision.wanted.taints);
     decision.origins = requests.iter().map(|request| request.origin.clone()).collect();
@@ -168,7 +173,7 @@ fn run_rules<'a>(
     let mut run = |evaluation: &mut Evaluation<'_>, rule: &CompiledRule, is_stand_in: bool| {
         let is_lacking = |name| name != RULE_MATCHED && !features.get(name).exists();
         lacks_features = lacks_features || rule.reads().any(is_lacking);
-        if input.is_unheard && rule.reads().any(|name| name == RULE_MATCHED) {
+        if input.is_unheard && needs_worker(rule) {
             return Ok(None);
         }
         if is_stand_in { evaluation.run_instead(rule) } else { evaluation.run(rule) }
@@ -188,7 +193,7 @@ fn run_rules<'a>(
                         .unzip();
                     decision.failed_rules.push(FailedRule {
                         object: object.clone(),
-                        rule: set.fixed[position].rule_name.clone(),
+                        rule: set.rule_names[position].clone(),
                         error,
                         position,
                         stand_in: stand_in.map(|one| one.generation),
@@ -198,12 +203,11 @@ fn run_rules<'a>(
             };
             let Some(outputs) = outputs else { continue };
             let (ran, index) = stand_in.map_or((set, position), |one| (&*one.set, one.index));
-            let rule = set.fixed[position].rule_name.clone();
+            let rule = set.rule_names[position].clone();
             matches.push(Match {
                 origin: Origin::Rule { object: object.clone(), rule },
                 asker: Asker { object: rank, rule: position },
-                labels: outputs.labels.clone(),
-                fixed: &ran.fixed[index],
+                outputs: outputs.clone(),
                 taints: &ran.rules()[index].spec().taints,
             });
             let stand_in = stand_in.map(|one| one.generation);
@@ -219,6 +223,17 @@ fn run_rules<'a>(
     decision.wanted.lacks_features = lacks_features;
     decision.matched = evaluation.matched();
     matches
+}
+
+/// Whether the rule could take the worker's silence for an answer. A count could, where a third
+/// party has added to one of the worker's features.
+fn needs_worker(rule: &CompiledRule) -> bool {
+    let is_workers = |feature: &str| {
+        let domain = feature.split('.').next().unwrap_or_default();
+        WORKER_DOMAINS.iter().any(|one| one.eq_ignore_ascii_case(domain))
+    };
+    rule.reads().any(|name| name == RULE_MATCHED)
+        || rule.spec().terms().any(|term| term.count_test().is_some() && is_workers(&term.feature))
 }
 
 /// Gives names their prefix. Within one map, a name written with the prefix beats the bare one.
@@ -282,7 +297,7 @@ fn resolve<'a>(
     request: &mut Request<'a>,
     features: &'a Features,
     matched: &'a AttributeSet,
-    referenced: &mut BTreeSet<&'a str>,
+    referenced: &mut BTreeSet<(&'a str, &'a str)>,
 ) -> Result<(), Reason> {
     let (Kind::Label | Kind::ExtendedResource, Some(path)) =
         (request.kind, request.value.strip_prefix('@'))
@@ -291,7 +306,7 @@ fn resolve<'a>(
     };
     let (second_dot, _) = path.match_indices('.').nth(1).ok_or(Reason::BadReference)?;
     let (feature, element) = (&path[..second_dot], &path[second_dot + 1..]);
-    referenced.insert(feature);
+    referenced.insert((feature, element));
     let attributes =
         if feature == RULE_MATCHED { Some(matched) } else { features.attributes.get(feature) };
     let value = (attributes.and_then(|set| set.get(element)))

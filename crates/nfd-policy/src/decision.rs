@@ -159,7 +159,7 @@ pub struct MatchedRule {
     pub position: usize,
     /// The generation of the [`StandIn`](crate::StandIn) that matched in its place, if one did.
     pub stand_in: Option<i64>,
-    /// Its labels and vars.
+    /// What it gave.
     pub outputs: Outputs,
 }
 
@@ -186,6 +186,8 @@ pub struct Decision {
     pub referenced: Vec<FeatureName>,
     /// Rules give the node more than its share of `limits.bytesPerFleet` in the largest fleets.
     pub depends_on_fleet_size: bool,
+    /// Rules that look in `node.label` for a label which NFD gives, and so do not find it.
+    pub tracked_reads: Vec<(Origin, String)>,
     /// One entry per wanted item, in the order of `outputs`.
     pub(crate) origins: Vec<Origin>,
 }

@@ -16,6 +16,7 @@ const FEW_LOSSES: usize = 5;
 
 /// What is held back when it would hit too many nodes.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Guards {
@@ -57,6 +58,8 @@ impl Guards {
 
 /// A number from 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", schemars(extend("minimum" = 0, "maximum" = 1)))]
 #[serde(try_from = "f64")]
 pub struct Share(f64);
 
@@ -77,6 +80,7 @@ impl TryFrom<f64> for Share {
 
 /// How long a mass loss waits: a duration, `0` or `never`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(try_from = "WrittenDelay")]
 #[non_exhaustive]
 pub enum LossDelay {
@@ -87,6 +91,7 @@ pub enum LossDelay {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "expected a duration such as 10m, 0 or never")]
 enum WrittenDelay {
     Text(String),

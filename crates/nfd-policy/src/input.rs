@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use nfd_features::{AttributeSet, Features};
-use nfd_rules::{CompiledRule, Rule};
+use nfd_rules::{CompiledRule, NODE_INFO, NODE_LABEL, Rule};
 
 use crate::room::Held;
-use crate::{Config, Origin};
+use crate::{Config, NodeFacts, Origin};
 
 /// All that [`decide_on`](crate::decide_on) goes by. Its lists may be in any order, but for that of
 /// the stand-ins.
@@ -24,18 +24,38 @@ pub struct Input<'a> {
     pub rule_sets: Vec<&'a RuleSet>,
     /// Where a rule fails, the first of its stand-ins that does not runs instead.
     pub stand_ins: Vec<&'a StandIn>,
-    /// The node's worker has yet to report, so rules that read `rule.matched` are left out: they
-    /// would take what is unknown for absent.
+    /// The node's worker has yet to report, so rules that read `rule.matched` or count what a worker
+    /// finds are left out: they would take what is unknown for absent.
     pub is_unheard: bool,
     /// How many nodes share `limits.bytesPerFleet`, from [`Limits::sharers`](crate::Limits::sharers).
     pub sharers: usize,
+    /// What rules see of the Node object.
+    pub node_facts: NodeFacts,
 }
 
 impl<'a> Input<'a> {
     /// A node without features or rules.
     pub fn new(config: &'a Config, node: &'a str) -> Self {
-        let (reports, rule_sets, stand_ins) = Default::default();
-        Self { config, node, reports, rule_sets, stand_ins, is_unheard: false, sharers: 1 }
+        let (reports, rule_sets, stand_ins, node_facts) = Default::default();
+        Self {
+            config,
+            node,
+            reports,
+            rule_sets,
+            stand_ins,
+            is_unheard: false,
+            sharers: 1,
+            node_facts,
+        }
+    }
+
+    /// The features that rules see: those of the NodeFeatures, and those of the Node.
+    pub fn features(&self) -> Cow<'a, Features> {
+        let mut features = merge_features(self.config, self.reports.iter().copied());
+        if self.node_facts != NodeFacts::default() {
+            self.node_facts.add_to(features.to_mut());
+        }
+        features
     }
 }
 
@@ -109,7 +129,7 @@ pub(crate) fn in_merge_order<'a>(
     reports
 }
 
-/// The features that rules see on a node with these NodeFeatures, given in any order.
+/// The features that these NodeFeatures give, in any order. They cannot give those of the Node.
 pub fn merge_features<'a>(
     config: &Config,
     reports: impl IntoIterator<Item = &'a Report>,
@@ -121,6 +141,10 @@ pub fn merge_features<'a>(
     if !later.is_empty() {
         merged.to_mut().merge_all(&later);
     }
+    let of_node = [NODE_LABEL, NODE_INFO];
+    if of_node.iter().any(|name| merged.get(name).exists()) {
+        merged.to_mut().retain(|name| !of_node.contains(&name));
+    }
     merged
 }
 
@@ -130,17 +154,9 @@ pub struct RuleSet {
     name: Arc<str>,
     _held: Arc<Held>,
     rules: Arc<[CompiledRule]>,
-    pub(crate) fixed: Arc<[FixedOutputs]>,
+    pub(crate) rule_names: Arc<[Arc<str>]>,
     allowed_evictions: Vec<String>,
     allowed_removals: Vec<String>,
-}
-
-/// What a rule gives on every node that it matches.
-#[derive(Debug)]
-pub(crate) struct FixedOutputs {
-    pub(crate) rule_name: Arc<str>,
-    pub(crate) annotations: AttributeSet,
-    pub(crate) extended_resources: AttributeSet,
 }
 
 impl RuleSet {
@@ -149,15 +165,10 @@ impl RuleSet {
 
     /// Compiles an object's rules.
     pub fn new(name: impl Into<Arc<str>>, rules: Vec<Rule>) -> Self {
-        let fixed = rules.iter().map(|rule| FixedOutputs {
-            rule_name: rule.name.as_str().into(),
-            annotations: rule.annotations.iter().collect(),
-            extended_resources: rule.extended_resources.iter().collect(),
-        });
         Self {
             name: name.into(),
             _held: Held::new(&rules).into(),
-            fixed: fixed.collect(),
+            rule_names: rules.iter().map(|rule| rule.name.as_str().into()).collect(),
             rules: CompiledRule::all(rules).into(),
             allowed_evictions: Vec::new(),
             allowed_removals: Vec::new(),

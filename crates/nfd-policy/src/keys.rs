@@ -27,8 +27,7 @@ pub fn mention(rule: &Rule, key: &str) -> Option<Mention> {
         return Some(Mention::Named);
     }
     let ends_word = |c: char| c.is_whitespace() || "{}=\"`%".contains(c);
-    let templates = [&rule.labels_template, &rule.vars_template];
-    let pieces = templates.into_iter().flat_map(|template| template.split_inclusive(ends_word));
+    let pieces = rule.templates().flat_map(|(_, template)| template.split_inclusive(ends_word));
     let mentions = pieces.filter_map(|piece| {
         let word = without_prefix(piece.trim_end_matches(ends_word));
         if piece.ends_with('=') {

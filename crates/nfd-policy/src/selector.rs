@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 /// Selects objects by their labels. An empty selector selects all.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 pub struct LabelSelector {
     match_labels: BTreeMap<String, String>,
@@ -14,6 +15,7 @@ pub struct LabelSelector {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 struct Requirement {
     key: String,
     operator: Operator,
@@ -22,6 +24,7 @@ struct Requirement {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 enum Operator {
     In,
     NotIn,

@@ -6,6 +6,8 @@
 use std::cell::Cell;
 use std::fmt;
 
+use nfd_template::LazyRegexp;
+
 use crate::RuleError;
 
 /// All objects together may use this many times what one may.
@@ -160,6 +162,21 @@ impl Meter {
     /// For work outside a pass: as many steps as a whole object has.
     pub(crate) fn apart() -> Self {
         Self::new(Resource::Steps.per_object())
+    }
+
+    /// For regexps that are compiled outside a pass.
+    pub(crate) fn apart_for_regexps() -> Self {
+        Self::new(Resource::Regexps.per_object())
+    }
+
+    pub(crate) fn owe_for<'a>(&self, regexps: impl IntoIterator<Item = &'a LazyRegexp>) {
+        for regexp in regexps {
+            // A size is known only once it has been built.
+            if self.left() == 0 {
+                return self.run_out();
+            }
+            self.owe(regexp.bytes());
+        }
     }
 
     /// Pays in advance, and says whether the work may be done.

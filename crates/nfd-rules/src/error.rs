@@ -13,7 +13,7 @@ pub enum ExpressionError {
     #[error("unknown operator {0:?}; expected one of {names}", names = Op::NAMES.join(", "))]
     UnknownOp(String),
     /// The type does not exist.
-    #[error("unknown type {0:?}; expected \"version\" or none")]
+    #[error("unknown type {0:?}; expected \"version\", \"quantity\" or none")]
     UnknownType(String),
     /// The operator got too few or too many operands.
     #[error("{op} takes {expected}, not {found}")]
@@ -42,6 +42,15 @@ pub enum ExpressionError {
     /// A range's operands are not in ascending order.
     #[error("the range's first value, {0}, must be less than its second, {1}")]
     EmptyRange(i64, i64),
+    /// An operand, or the element's value, is no quantity.
+    #[error("{0:?} is not a quantity")]
+    NotAQuantity(String),
+    /// No quantity lies between a range's operands.
+    #[error("the range's first value, {0}, must be less than its second, {1}")]
+    EmptyQuantityRange(String, String),
+    /// The operator of a `_count` says nothing about a number.
+    #[error("a count is a number, which {0} does not test")]
+    NoTestOfCount(Op),
 }
 
 /// Which of a rule's templates is meant.
@@ -52,14 +61,27 @@ pub enum TemplateField {
     Labels,
     /// `varsTemplate`.
     Vars,
+    /// `annotationsTemplate`.
+    Annotations,
+    /// `extendedResourcesTemplate`.
+    ExtendedResources,
+}
+
+impl TemplateField {
+    /// The field's name in a rule.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Labels => "labelsTemplate",
+            Self::Vars => "varsTemplate",
+            Self::Annotations => "annotationsTemplate",
+            Self::ExtendedResources => "extendedResourcesTemplate",
+        }
+    }
 }
 
 impl fmt::Display for TemplateField {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Labels => "labelsTemplate",
-            Self::Vars => "varsTemplate",
-        })
+        f.write_str(self.as_str())
     }
 }
 

@@ -11,8 +11,8 @@ use crate::budget::Meter;
 use crate::evaluation::Scope;
 use crate::expression::{Subject, Test};
 use crate::spelling::similar;
-use crate::term::{Candidate, CompiledTerm, candidates, names};
-use crate::{CompiledRule, Expression, Term};
+use crate::term::{Candidate, CompiledTerm, names};
+use crate::{COUNT, CompiledRule, Expression, Term};
 
 /// How a term or an expression came out.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -47,6 +47,8 @@ pub enum Actual {
     Flag,
     /// An attribute with this value.
     Value(String),
+    /// For `_count`: so many instances or names pass the rest of the term.
+    Count(usize),
 }
 
 /// The reports on all terms of one rule, in the rule's own order.
@@ -81,7 +83,7 @@ pub struct TermReport {
     /// that passes the most expressions. `None` if they are about flags and attributes.
     #[serde(serialize_with = "as_plain_map")]
     pub instance: Option<AttributeSet>,
-    /// One report per entry of `matchExpressions`.
+    /// One report per entry of `matchExpressions`, that of `_count` last.
     pub expressions: Vec<ExpressionReport>,
     /// The report on `matchName`.
     pub name: Option<NameReport>,
@@ -120,6 +122,14 @@ pub struct NameReport {
     pub verdict: Verdict,
 }
 
+impl TermReport {
+    /// Whether a part of the term that came out so is worth showing. A term that holds with a count
+    /// of 0 has parts that miss, and they are no reason for anything.
+    pub fn shows(&self, part: &Verdict) -> bool {
+        self.verdict != Verdict::Holds || *part == Verdict::Holds
+    }
+}
+
 fn as_plain_map<S: Serializer>(set: &Option<AttributeSet>, to: S) -> Result<S::Ok, S::Error> {
     set.as_ref().map(AttributeSet::view).serialize(to)
 }
@@ -142,11 +152,12 @@ fn report_term(term: &CompiledTerm, spec: &Term, scope: Scope<'_>) -> TermReport
     let feature = scope.get(&term.feature);
     let passes =
         |one: Candidate<'_>, key: &str, test: &Test| one.passes(key, test, &Meter::apart());
-    let closest = candidates(feature).filter(|_| term.expressions.is_some()).min_by_key(|one| {
+    let tried = term.candidates(feature).filter(|_| term.expressions.is_some());
+    let closest = tried.min_by_key(|one| {
         let passed = term.tests().filter(|(key, test)| matches!(passes(*one, key, test), Ok(true)));
         (term.accepts(*one, &Meter::apart()).is_ok(), Reverse(passed.count()))
     });
-    let wanted = spec.match_expressions.iter().flat_map(|expressions| expressions.values());
+    let wanted = spec.element_tests().map(|(_, wanted)| wanted);
     let expressions = term.tests().zip(wanted).map(|((key, test), wanted)| ExpressionReport {
         key: key.clone(),
         similar: (!test.demands_absence() && !names(feature).any(|name| name == key))
@@ -160,6 +171,24 @@ fn report_term(term: &CompiledTerm, spec: &Term, scope: Scope<'_>) -> TermReport
         },
         verdict: closest.map_or(Verdict::Misses, |one| passes(one, key, test).into()),
     });
+    let count = term.count.as_deref().zip(spec.count_test()).map(|(test, wanted)| {
+        let number = term.number(feature, &Meter::apart());
+        let (actual, verdict) = match number {
+            _ if !feature.exists() => (Actual::Missing, Verdict::Misses),
+            Ok(number) => {
+                let passed = test.run(Subject::Value(&number.to_string()), &Meter::apart());
+                (Actual::Count(number), passed.into())
+            }
+            Err(cause) => (Actual::Missing, Verdict::Fails(cause.to_string())),
+        };
+        ExpressionReport {
+            key: COUNT.into(),
+            wanted: wanted.clone(),
+            actual,
+            similar: None,
+            verdict,
+        }
+    });
     TermReport {
         feature: term.feature.clone(),
         exists: feature.exists(),
@@ -170,7 +199,7 @@ fn report_term(term: &CompiledTerm, spec: &Term, scope: Scope<'_>) -> TermReport
             Some(Candidate::Instance(attributes)) => Some(attributes.iter().collect()),
             _ => None,
         },
-        expressions: expressions.collect(),
+        expressions: expressions.chain(count).collect(),
         name: (term.name.as_ref().zip(spec.match_name.as_ref()))
             .map(|(test, wanted)| report_name(test, wanted, feature)),
     }

@@ -5,15 +5,18 @@ use std::ops::{Bound, RangeBounds};
 use nfd_template::{LazyRegexp, Version};
 
 use crate::budget::{BYTES_PER_STEP, Meter};
-use crate::{Expression, ExpressionError, Op, ValueType};
+use crate::{COUNT, Expression, ExpressionError, NODE_INFO, Op, ValueType, parse_quantity};
 
 /// What it takes to say why an expression fails.
 const STEPS_PER_FAULT: usize = 64;
 /// How much of a value an error shows.
 const SHOWN_BYTES: usize = 256;
 const REGEXPS_CHECKED_PER_STEP: usize = 8;
+/// Kubernetes tells quantities apart down to `1n`.
+const QUANTITY_DECIMALS: u8 = 9;
 
 type Range<T> = (Bound<T>, Bound<T>);
+type Parse<T> = fn(&str) -> Result<T, ExpressionError>;
 
 /// What an expression is tried on.
 #[derive(Clone, Copy)]
@@ -48,18 +51,20 @@ pub(crate) enum ValueTest {
     },
     Regexps(Vec<LazyRegexp>),
     Integers(Range<i64>),
-    Versions(Range<[u64; 3]>),
-    KernelReleases(Range<[u64; 3]>),
+    Versions(Range<[u64; 3]>, Parse<[u64; 3]>),
+    /// Boxed, since it would make every test larger.
+    Quantities(Box<Range<i128>>),
 }
 
 impl Expression {
     /// The fault that would fail a rule once evaluation reaches this expression, if it has one.
     pub fn check(&self) -> Result<(), ExpressionError> {
-        match Test::new(self) {
-            Test::Broken(fault) | Test::OfValue(Err(fault)) => Err(fault),
-            Test::OfValue(Ok(ValueTest::Regexps(regexps))) => regexps.iter().try_for_each(sound),
-            _ => Ok(()),
-        }
+        Test::new(self).check()
+    }
+
+    /// Like [`check`](Self::check), for the expression under this key in a term on this feature.
+    pub fn check_on(&self, feature: &str, key: &str) -> Result<(), ExpressionError> {
+        Test::of_element(self, &feature.to_lowercase(), key).check()
     }
 
     /// Whether an attribute with this value, or a missing one, passes. This compiles the expression
@@ -88,23 +93,38 @@ impl Expression {
 
 impl Test {
     pub(crate) fn new(expression: &Expression) -> Self {
+        Self::with_versions(expression, version)
+    }
+
+    fn with_versions(expression: &Expression, version: Parse<[u64; 3]>) -> Self {
         let bare = |test| expression.operands::<0>().map_or_else(Self::Broken, |_| test);
         match &expression.op {
             Op::Unknown(name) => Self::Broken(ExpressionError::UnknownOp(name.clone())),
             Op::Any => bare(Self::Always),
             Op::Exists => bare(Self::Present(true)),
             Op::DoesNotExist => bare(Self::Present(false)),
-            _ => Self::OfValue(ValueTest::new(expression)),
+            _ => Self::OfValue(ValueTest::new(expression, version)),
         }
     }
 
-    /// Adapts the test to the element that it is about.
-    pub(crate) fn of_element(self, feature: &str, key: &str) -> Self {
-        match (self, feature, key) {
-            (Self::OfValue(Ok(ValueTest::Versions(range))), "kernel.version", "full") => {
-                Self::OfValue(Ok(ValueTest::KernelReleases(range)))
+    /// The test of one element of a feature, whose name is in lower case.
+    pub(crate) fn of_element(expression: &Expression, feature: &str, key: &str) -> Self {
+        match (feature, key, &expression.op) {
+            (_, COUNT, op @ (Op::Exists | Op::DoesNotExist | Op::IsTrue | Op::IsFalse)) => {
+                Self::Broken(ExpressionError::NoTestOfCount(op.clone()))
             }
-            (test, ..) => test,
+            ("kernel.version", "full", _) | (NODE_INFO, "kernelVersion", _) => {
+                Self::with_versions(expression, kernel_release)
+            }
+            _ => Self::new(expression),
+        }
+    }
+
+    fn check(self) -> Result<(), ExpressionError> {
+        match self {
+            Self::Broken(fault) | Self::OfValue(Err(fault)) => Err(fault),
+            Self::OfValue(Ok(ValueTest::Regexps(regexps))) => regexps.iter().try_for_each(sound),
+            _ => Ok(()),
         }
     }
 
@@ -136,7 +156,7 @@ impl Test {
 }
 
 impl ValueTest {
-    fn new(expression: &Expression) -> Result<Self, ExpressionError> {
+    fn new(expression: &Expression, version: Parse<[u64; 3]>) -> Result<Self, ExpressionError> {
         let op = &expression.op;
         Ok(match op {
             Op::In | Op::NotIn => {
@@ -160,7 +180,8 @@ impl ValueTest {
                     ) if low >= high => return Err(ExpressionError::EmptyRange(low, high)),
                     range => Self::Integers(range),
                 },
-                ValueType::Version => Self::Versions(range(expression, version)?),
+                ValueType::Version => Self::Versions(range(expression, version)?, version),
+                ValueType::Quantity => Self::Quantities(quantity_range(expression)?.into()),
                 ValueType::Unknown(name) => return Err(ExpressionError::UnknownType(name.clone())),
             },
         })
@@ -180,16 +201,13 @@ impl ValueTest {
                     .any(|regexp| meter.pay(regexp.steps(value)) && regexp.is_match(value))
             }
             Self::Integers(range) => range.contains(&integer(value)?),
-            Self::Versions(range) => range.contains(&version(value)?),
-            Self::KernelReleases(range) => range.contains(&kernel_release(value)?),
+            Self::Versions(range, parse) => range.contains(&parse(value)?),
+            Self::Quantities(range) => range.contains(&quantity(value)?),
         })
     }
 }
 
-fn range<T>(
-    expression: &Expression,
-    parse: fn(&str) -> Result<T, ExpressionError>,
-) -> Result<Range<T>, ExpressionError> {
+fn range<T>(expression: &Expression, parse: Parse<T>) -> Result<Range<T>, ExpressionError> {
     let op = &expression.op;
     let bound = |text: &str| {
         let strict = matches!(op, Op::Gt | Op::Lt | Op::GtLt);
@@ -205,6 +223,21 @@ fn range<T>(
     })
 }
 
+/// Equal bounds are the way to ask for one value in any spelling.
+fn quantity_range(expression: &Expression) -> Result<Range<i128>, ExpressionError> {
+    let range = range(expression, quantity)?;
+    let is_empty = match range {
+        (Bound::Included(low), Bound::Included(high)) => low > high,
+        (Bound::Excluded(low), Bound::Excluded(high)) => low >= high,
+        _ => false,
+    };
+    if is_empty {
+        let [low, high] = expression.operands()?;
+        return Err(ExpressionError::EmptyQuantityRange(shown(low), shown(high)));
+    }
+    Ok(range)
+}
+
 fn sound(regexp: &LazyRegexp) -> Result<(), ExpressionError> {
     regexp.fault().map_or(Ok(()), |cause| {
         Err(ExpressionError::Regexp { pattern: regexp.pattern().into(), cause: cause.clone() })
@@ -217,6 +250,14 @@ fn shown(text: &str) -> String {
 
 fn integer(text: &str) -> Result<i64, ExpressionError> {
     text.parse().map_err(|_| ExpressionError::NotANumber(shown(text)))
+}
+
+/// Kubernetes takes a bare unit for zero, but the `m` of a kernel option is no number.
+fn quantity(text: &str) -> Result<i128, ExpressionError> {
+    let has_number =
+        text.trim_start_matches(['+', '-', '.']).starts_with(|c: char| c.is_ascii_digit());
+    let value = parse_quantity(text, QUANTITY_DECIMALS).filter(|_| has_number);
+    value.ok_or_else(|| ExpressionError::NotAQuantity(shown(text)))
 }
 
 fn version(text: &str) -> Result<[u64; 3], ExpressionError> {

@@ -29,6 +29,8 @@ mod explain;
 mod expression;
 mod matched;
 mod memo;
+mod node;
+mod quantity;
 mod rule;
 mod spec;
 mod spelling;
@@ -41,8 +43,10 @@ pub use budget::Resource;
 pub use error::{ExpressionError, RuleError, TemplateField};
 pub use evaluation::{Evaluation, RULE_MATCHED};
 pub use explain::{Actual, Explanation, ExpressionReport, NameReport, TermReport, Verdict};
+pub use node::{NODE_INFO, NODE_LABEL, any_reads_of_node};
+pub use quantity::parse_quantity;
 pub use rule::{CompiledRule, Outputs};
-pub use spec::{Branch, Expression, GroupRule, Op, Rule, Term, ValueType};
+pub use spec::{Branch, COUNT, Expression, GroupRule, Op, Rule, Term, ValueType};
 pub use taint::{Effect, Taint};
 
 /// Gives an enum of names its string form. A name that is not listed is kept in `Unknown`, so that

@@ -15,18 +15,17 @@ use crate::{RULE_MATCHED, Rule, RuleError, TemplateField, Term};
 const MEMO_BYTES: usize = 4096;
 /// What the templates of one rule may print for one node, over all branches.
 pub(crate) const PRINTED_BYTES: usize = 4 << 20;
-/// What two sets take before they hold anything, and for each attribute.
-const SETS_BYTES: usize = 256;
+/// What a set takes before it holds anything, and for each attribute.
+const SET_BYTES: usize = 128;
 const OFFSETS_BYTES: usize = 8;
 /// A printed line is priced by the memory that it takes to sort it in.
 const STEPS_PER_LINE: usize = 16;
 /// How much of a bad template line an error shows.
 const SHOWN_CHARS: usize = 100;
 
-/// The labels and vars of a matched rule, under the names as written.
+/// What a matched rule gives, under the names as written.
 ///
-/// Its annotations, extended resources and taints do not depend on the node; they are in
-/// [`CompiledRule::spec`].
+/// Its taints do not depend on the node; they are in [`CompiledRule::spec`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Outputs {
@@ -34,6 +33,21 @@ pub struct Outputs {
     pub labels: AttributeSet,
     /// The static vars on top of the template's.
     pub vars: AttributeSet,
+    /// The static annotations on top of the template's.
+    pub annotations: AttributeSet,
+    /// The static extended resources on top of the template's.
+    pub extended_resources: AttributeSet,
+}
+
+impl Outputs {
+    fn of(&self, field: TemplateField) -> &AttributeSet {
+        match field {
+            TemplateField::Labels => &self.labels,
+            TemplateField::Vars => &self.vars,
+            TemplateField::Annotations => &self.annotations,
+            TemplateField::ExtendedResources => &self.extended_resources,
+        }
+    }
 }
 
 pub(crate) type Answer = Result<Option<Outputs>, RuleError>;
@@ -57,9 +71,10 @@ pub struct CompiledRule {
     pub(crate) any: Vec<Vec<CompiledTerm>>,
     pub(crate) all: Vec<CompiledTerm>,
     pub(crate) backreference: Backreference,
+    reads_node: bool,
     fixed: Outputs,
-    /// What its annotations, extended resources and taints count for.
-    other_output_bytes: usize,
+    /// What its taints count for.
+    taint_bytes: usize,
     rendered: Memo<Answer>,
 }
 
@@ -70,8 +85,6 @@ impl CompiledRule {
         spec.match_features.shrink_to_fit();
         spec.match_any.iter_mut().for_each(|branch| branch.match_features.shrink_to_fit());
         let compile = |terms: &[Term]| terms.iter().map(CompiledTerm::new).collect();
-        let pairs = spec.annotations.iter().chain(&spec.extended_resources);
-        let pairs = pairs.chain(spec.taints.iter().map(|taint| (&taint.key, &taint.value)));
         let set = |map: &BTreeMap<String, String>| {
             if map.is_empty() { AttributeSet::default() } else { map.iter().collect() }
         };
@@ -79,9 +92,15 @@ impl CompiledRule {
             any: spec.match_any.iter().map(|branch| compile(&branch.match_features)).collect(),
             all: compile(&spec.match_features),
             backreference: Backreference::of(&spec),
-            fixed: Outputs { labels: set(&spec.labels), vars: set(&spec.vars) },
-            other_output_bytes: pairs
-                .map(|(name, value)| output_bytes(1, name.len() + value.len()))
+            reads_node: spec.reads_node(),
+            fixed: Outputs {
+                labels: set(&spec.labels),
+                vars: set(&spec.vars),
+                annotations: set(&spec.annotations),
+                extended_resources: set(&spec.extended_resources),
+            },
+            taint_bytes: (spec.taints.iter())
+                .map(|taint| output_bytes(1, taint.key.len() + taint.value.len()))
                 .sum(),
             rendered: Memo::new(),
             spec,
@@ -103,24 +122,24 @@ impl CompiledRule {
         self.terms().map(|term| term.feature.as_str())
     }
 
-    fn terms(&self) -> impl Iterator<Item = &CompiledTerm> {
+    /// Whether a term or an `@` value is on `node.label` or `node.info`.
+    pub fn reads_node(&self) -> bool {
+        self.reads_node
+    }
+
+    pub(crate) fn terms(&self) -> impl Iterator<Item = &CompiledTerm> {
         self.any.iter().flatten().chain(&self.all)
     }
 
     /// All are paid for, reached or not, so that the same ones stay compiled from node to node.
     pub(crate) fn pay_for_regexps(&self, meter: &Meter) {
-        for regexp in self.terms().flat_map(CompiledTerm::regexps) {
-            // A size is known only once it has been built.
-            if meter.left() == 0 {
-                return meter.run_out();
-            }
-            meter.owe(regexp.bytes());
-        }
+        meter.owe_for(self.terms().flat_map(CompiledTerm::regexps));
     }
 
     pub(crate) fn output_bytes(&self, outputs: &Outputs) -> usize {
-        let sets = [&outputs.labels, &outputs.vars];
-        self.other_output_bytes
+        let sets =
+            [&outputs.labels, &outputs.vars, &outputs.annotations, &outputs.extended_resources];
+        self.taint_bytes
             + sets.iter().map(|set| output_bytes(set.len(), set.text_len())).sum::<usize>()
     }
 
@@ -131,14 +150,16 @@ impl CompiledRule {
         if !meter.pay(1) {
             return Ok(None);
         }
-        if self.spec.labels_template.is_empty() && self.spec.vars_template.is_empty() {
+        if self.spec.templates().next().is_none() {
             return Ok(self.matches(scope, meter)?.then(|| self.fixed.clone()));
         }
         let size = |answer: &Answer| match answer {
-            Ok(Some(Outputs { labels, vars })) => {
-                let (count, text) =
-                    (labels.len() + vars.len(), labels.text_len() + vars.text_len());
-                (text <= MEMO_BYTES).then_some(SETS_BYTES + count * OFFSETS_BYTES + text)
+            Ok(Some(outputs)) => {
+                // The other sets are shared with the rule.
+                let printed = self.spec.templates().map(|(field, _)| outputs.of(field));
+                let text: usize = printed.clone().map(AttributeSet::text_len).sum();
+                let frames = printed.map(|set| SET_BYTES + set.len() * OFFSETS_BYTES);
+                (text <= MEMO_BYTES).then(|| text + frames.sum::<usize>())
             }
             Ok(None) => Some(0),
             Err(error) => error.size(),
@@ -201,7 +222,7 @@ impl Backreference {
         if terms.iter().any(|term| term.match_name.is_some()) {
             return Self::Whole;
         }
-        let tests = terms.iter().flat_map(|term| term.match_expressions.iter().flatten());
+        let tests = terms.iter().flat_map(|term| term.element_tests());
         Self::Keys(BTreeSet::from_iter(tests.map(|(key, _)| key)).into_iter().cloned().collect())
     }
 }
@@ -209,23 +230,20 @@ impl Backreference {
 /// A rule's templates while it runs on one node, and what they have printed.
 struct Printer<'a> {
     meter: &'a Meter,
-    templates: [(TemplateField, &'a str, Option<Template>); 2],
+    templates: Vec<(TemplateField, &'a str, Option<Template>)>,
     texts: Vec<(TemplateField, String)>,
     bytes: usize,
 }
 
 impl<'a> Printer<'a> {
     fn new(rule: &'a Rule, meter: &'a Meter) -> Self {
-        let templates = [
-            (TemplateField::Labels, rule.labels_template.as_str(), None),
-            (TemplateField::Vars, rule.vars_template.as_str(), None),
-        ];
+        let templates = rule.templates().map(|(field, source)| (field, source, None)).collect();
         Self { meter, templates, texts: Vec::new(), bytes: 0 }
     }
 
     fn print(&mut self, data: &Data) -> Result<(), RuleError> {
         let meter = self.meter;
-        for (field, source, parsed) in self.templates.iter_mut().filter(|one| !one.1.is_empty()) {
+        for (field, source, parsed) in &mut self.templates {
             let field = *field;
             let failed = |cause| RuleError::Template { field, cause };
             // Parsing takes about a step a byte.
@@ -256,7 +274,8 @@ impl<'a> Printer<'a> {
     }
 
     fn outputs(&self, fixed: &Outputs) -> Option<Outputs> {
-        let collect = |wanted, fixed: &AttributeSet| {
+        let collect = |wanted| {
+            let fixed = fixed.of(wanted);
             let mut texts = self.texts.iter().filter(|(field, _)| *field == wanted).peekable();
             if texts.peek().is_none() {
                 return fixed.clone();
@@ -266,8 +285,10 @@ impl<'a> Printer<'a> {
             pairs.chain(fixed.iter()).collect()
         };
         (!self.meter.has_run_out()).then(|| Outputs {
-            labels: collect(TemplateField::Labels, &fixed.labels),
-            vars: collect(TemplateField::Vars, &fixed.vars),
+            labels: collect(TemplateField::Labels),
+            vars: collect(TemplateField::Vars),
+            annotations: collect(TemplateField::Annotations),
+            extended_resources: collect(TemplateField::ExtendedResources),
         })
     }
 }

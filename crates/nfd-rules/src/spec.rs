@@ -5,7 +5,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Taint, open_enum};
+use crate::{Taint, TemplateField, open_enum};
+
+/// The key in `matchExpressions` that tests how many instances or names pass the rest of the term.
+pub const COUNT: &str = "_count";
 
 /// What to look for on a node, and what the node gets when it is found.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +27,9 @@ pub struct Rule {
     /// Node annotations.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, String>,
+    /// A Go template over the matched elements that prints one `key=value` annotation a line.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub annotations_template: String,
     /// Values that only later rules see, in the feature `rule.matched`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub vars: BTreeMap<String, String>,
@@ -36,6 +42,9 @@ pub struct Rule {
     /// Extended resources, each a quantity or `@domain.feature.element`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub extended_resources: BTreeMap<String, String>,
+    /// A Go template over the matched elements that prints one `key=quantity` resource a line.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub extended_resources_template: String,
     /// Terms that must all hold.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub match_features: Vec<Term>,
@@ -52,6 +61,17 @@ impl Rule {
     /// Every term, those of `matchAny` first.
     pub fn terms(&self) -> impl Iterator<Item = &Term> {
         self.match_any.iter().flat_map(|branch| &branch.match_features).chain(&self.match_features)
+    }
+
+    /// The templates that it has.
+    pub fn templates(&self) -> impl Iterator<Item = (TemplateField, &str)> + Clone {
+        let all = [
+            (TemplateField::Labels, self.labels_template.as_str()),
+            (TemplateField::Vars, &self.vars_template),
+            (TemplateField::Annotations, &self.annotations_template),
+            (TemplateField::ExtendedResources, &self.extended_resources_template),
+        ];
+        all.into_iter().filter(|(_, source)| !source.is_empty())
     }
 }
 
@@ -116,11 +136,24 @@ pub struct Term {
     /// The feature's name, `domain.feature`.
     pub feature: String,
     /// Tests by element name, which must all hold. For instances, one instance must pass them all.
+    /// With the key `_count`, that tests how many instances do, or how many names pass `matchName`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub match_expressions: Option<BTreeMap<String, Expression>>,
     /// A test that the name of at least one element must pass.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub match_name: Option<Expression>,
+}
+
+impl Term {
+    /// Its expression with the key [`COUNT`].
+    pub fn count_test(&self) -> Option<&Expression> {
+        self.match_expressions.as_ref()?.get(COUNT)
+    }
+
+    /// Its other expressions, which test elements.
+    pub fn element_tests(&self) -> impl Iterator<Item = (&String, &Expression)> {
+        self.match_expressions.iter().flatten().filter(|(key, _)| *key != COUNT)
+    }
 }
 
 /// One test of one element.
@@ -136,7 +169,7 @@ pub struct Expression {
     /// range, and otherwise none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub value: Vec<String>,
-    /// With `version`, comparisons and ranges are between versions instead of integers.
+    /// With `version` or `quantity`, comparisons and ranges are between those instead of integers.
     #[serde(rename = "type", skip_serializing_if = "ValueType::is_integer")]
     #[cfg_attr(feature = "schemars", schemars(with = "String"))]
     pub value_type: ValueType,
@@ -146,6 +179,21 @@ impl Expression {
     /// An expression that compares integers, if it compares at all.
     pub fn new<S: Into<String>>(op: Op, values: impl IntoIterator<Item = S>) -> Self {
         Self { op, value: values.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    /// What it asks of a number, as in `at least 8`.
+    pub fn in_words(&self) -> String {
+        match (&self.op, &self.value[..]) {
+            (Op::Gt, [bound]) => format!("more than {bound}"),
+            (Op::Ge, [bound]) => format!("at least {bound}"),
+            (Op::Lt, [bound]) => format!("fewer than {bound}"),
+            (Op::Le, [bound]) => format!("at most {bound}"),
+            (Op::GtLt, [low, high]) => format!("more than {low} and fewer than {high}"),
+            (Op::GeLe, [low, high]) => format!("{low} to {high}"),
+            (Op::In, all @ [_, ..]) => format!("exactly {}", all.join(" or ")),
+            (Op::NotIn, all @ [_, ..]) => format!("any number but {}", all.join(" or ")),
+            _ => self.to_string(),
+        }
     }
 }
 
@@ -228,9 +276,11 @@ pub enum ValueType {
     Version,
     /// A name that is no type.
     Unknown(String),
+    /// Kubernetes quantities, such as `0.5Ti` or `100k`.
+    Quantity,
 }
 
-open_enum!(ValueType { Integer = "", Version = "version" });
+open_enum!(ValueType { Integer = "", Version = "version", Quantity = "quantity" });
 
 impl ValueType {
     fn is_integer(&self) -> bool {

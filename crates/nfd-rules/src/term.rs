@@ -1,16 +1,19 @@
 //! One term, compiled: whether it holds, and which elements made it hold.
 
+use std::collections::BTreeSet;
+
 use nfd_features::{Attributes, Feature, InstanceSet};
 use nfd_template::{Data, LazyRegexp};
 
 use crate::budget::Meter;
 use crate::expression::{Subject, Test};
 use crate::memo::Memo;
-use crate::{ExpressionError, RuleError, Term};
+use crate::{COUNT, ExpressionError, RuleError, Term};
 
 /// Handing an attribute to a template is priced by the memory that it takes.
 const STEPS_PER_ATTRIBUTE: usize = 12;
 const ATTRIBUTE_BYTES_PER_STEP: usize = 8;
+const STEPS_PER_COUNTED_NAME: usize = 4;
 
 /// Something that must pass all of a term's expressions by itself.
 #[derive(Clone, Copy)]
@@ -18,12 +21,6 @@ pub(crate) enum Candidate<'a> {
     /// The feature's flags and attributes, as one set.
     Keys(Feature<'a>),
     Instance(Attributes<'a>),
-}
-
-pub(crate) fn candidates(feature: Feature<'_>) -> impl Iterator<Item = Candidate<'_>> {
-    let has_keys = feature.flags.is_some() || feature.attributes.is_some();
-    let keys = has_keys.then_some(Candidate::Keys(feature));
-    keys.into_iter().chain(instances(feature).map(Candidate::Instance))
 }
 
 fn instances(feature: Feature<'_>) -> impl Iterator<Item = Attributes<'_>> {
@@ -81,23 +78,36 @@ pub(crate) struct CompiledTerm {
     pub(crate) feature: String,
     /// Where templates find the matched elements. This keeps the case that the rule has.
     template_path: (String, String),
+    /// Without that of `_count`.
     pub(crate) expressions: Option<Box<[(String, Test)]>>,
     pub(crate) name: Option<Test>,
+    pub(crate) count: Option<Box<Test>>,
     scans: Memo<Result<bool, RuleError>>,
+}
+
+impl Term {
+    /// The number that a `_count` in this term tests, unless the node lacks the feature or the term
+    /// fails. This compiles the term on each call.
+    pub fn count(&self, feature: Feature<'_>) -> Option<usize> {
+        let meter = Meter::apart();
+        let count = CompiledTerm::new(self).number(feature, &meter).ok();
+        count.filter(|_| feature.exists() && !meter.has_run_out())
+    }
 }
 
 impl CompiledTerm {
     pub(crate) fn new(term: &Term) -> Self {
         let feature = term.feature.to_lowercase();
         let (domain, name) = term.feature.split_once('.').unwrap_or((&feature, ""));
+        let compile =
+            |(key, one): (&String, _)| (key.clone(), Test::of_element(one, &feature, key));
+        let tests: Box<[_]> = term.element_tests().map(compile).collect();
+        let only_counts_names =
+            term.count_test().is_some() && term.match_name.is_some() && tests.is_empty();
         Self {
             template_path: (domain.to_owned(), name.to_owned()),
-            expressions: term.match_expressions.as_ref().map(|expressions| {
-                let compile = |(key, one): (&String, _)| {
-                    (key.clone(), Test::new(one).of_element(&feature, key))
-                };
-                expressions.iter().map(compile).collect()
-            }),
+            expressions: (term.match_expressions.is_some() && !only_counts_names).then_some(tests),
+            count: term.count_test().map(|one| Test::of_element(one, &feature, COUNT).into()),
             name: term.match_name.as_ref().map(Test::new),
             scans: Memo::new(),
             feature,
@@ -124,25 +134,66 @@ impl CompiledTerm {
     }
 
     pub(crate) fn regexps(&self) -> impl Iterator<Item = &LazyRegexp> {
-        self.tests().map(|(_, test)| test).chain(&self.name).flat_map(Test::regexps)
+        let tests = self.tests().map(|(_, test)| test);
+        tests.chain(&self.name).chain(self.count.as_deref()).flat_map(Test::regexps)
     }
 
     // Neither loop stops at a match, since a later failure must still fail the rule.
     fn scan(&self, feature: Feature<'_>, meter: &Meter) -> Result<bool, RuleError> {
-        if self.expressions.is_some() {
+        if self.expressions.is_some() && !self.counts_candidates() {
             let mut found = false;
-            for candidate in candidates(feature).take_while(|_| !meter.has_run_out()) {
+            for candidate in self.candidates(feature).take_while(|_| !meter.has_run_out()) {
                 found |= self.accepts(candidate, meter)?;
             }
             if !found {
                 return Ok(false);
             }
         }
+        if let Some(test) = &self.count {
+            let number = self.number(feature, meter)?.to_string();
+            return test.run(Subject::Value(&number), meter).map_err(|cause| {
+                RuleError::Expression { feature: self.feature.clone(), key: COUNT.into(), cause }
+            });
+        }
         let Some(test) = &self.name else { return Ok(true) };
         names(feature)
             .take_while(|_| !meter.has_run_out())
             .try_fold(false, |found, name| Ok(test.run(Subject::Value(name), meter)? || found))
             .map_err(|cause| RuleError::Name { feature: self.feature.clone(), cause })
+    }
+
+    fn counts_candidates(&self) -> bool {
+        self.count.is_some() && self.name.is_none()
+    }
+
+    /// What `_count` tests: the distinct names that pass `matchName`, or else the instances that pass
+    /// the expressions. A feature without instances is one candidate.
+    pub(crate) fn number(&self, feature: Feature<'_>, meter: &Meter) -> Result<usize, RuleError> {
+        let Some(test) = &self.name else {
+            let mut counted = self.candidates(feature).take_while(|_| !meter.has_run_out());
+            return counted
+                .try_fold(0, |sum, one| Ok(sum + usize::from(self.accepts(one, meter)?)));
+        };
+        let mut found = BTreeSet::new();
+        for name in names(feature).take_while(|_| !meter.has_run_out()) {
+            let passed = test.run(Subject::Value(name), meter);
+            if passed.map_err(|cause| RuleError::Name { feature: self.feature.clone(), cause })? {
+                meter.pay(STEPS_PER_COUNTED_NAME);
+                found.insert(name);
+            }
+        }
+        Ok(found.len())
+    }
+
+    /// What its expressions are tried on.
+    pub(crate) fn candidates<'a>(
+        &self,
+        feature: Feature<'a>,
+    ) -> impl Iterator<Item = Candidate<'a>> + use<'a> {
+        let has_keys = feature.flags.is_some() || feature.attributes.is_some();
+        let counts_instances = self.counts_candidates() && feature.instances.is_some();
+        let keys = (has_keys && !counts_instances).then_some(Candidate::Keys(feature));
+        keys.into_iter().chain(instances(feature).map(Candidate::Instance))
     }
 
     /// A false expression outranks a failing one, so the order of the expressions does not matter.
@@ -176,7 +227,7 @@ impl CompiledTerm {
         let passes = |test: &Test, subject| matches!(test.run(subject, meter), Ok(true));
         if self.expressions.is_some() {
             for candidate in
-                candidates(feature).filter(|one| matches!(self.accepts(*one, meter), Ok(true)))
+                self.candidates(feature).filter(|one| matches!(self.accepts(*one, meter), Ok(true)))
             {
                 if let Candidate::Instance(attributes) = candidate {
                     elements.push(attributes.iter().collect());

@@ -9,6 +9,7 @@ use crate::sources::{pci, usb};
 
 /// The settings of all sources that have any.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Config {
@@ -46,6 +47,7 @@ impl Config {
 
 /// The settings of the cpu source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct CpuConfig {
@@ -55,6 +57,7 @@ pub struct CpuConfig {
 
 /// Which CPUID flags become labels.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct CpuidConfig {
@@ -76,6 +79,7 @@ impl Default for CpuidConfig {
 
 /// The settings of the kernel source.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct KernelConfig {
@@ -104,6 +108,7 @@ impl Default for KernelConfig {
 
 /// The settings of the pci source.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PciConfig {
@@ -124,6 +129,7 @@ impl Default for PciConfig {
 
 /// The settings of the usb source.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct UsbConfig {
@@ -144,6 +150,7 @@ impl Default for UsbConfig {
 
 /// What the fake source reports. In a config file, maps add to the defaults and lists replace them.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct FakeConfig {

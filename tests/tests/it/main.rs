@@ -12,5 +12,6 @@ mod kubeconfig;
 mod manual;
 mod master;
 mod proxy;
+mod schemas;
 mod topology;
 mod worker;

@@ -40,7 +40,7 @@ fn the_tools_print_what_the_manual_shows() {
 fn rules_give_what_the_reference_says() {
     let blocks = blocks("rules.md");
     let desk = desk_for(&blocks);
-    assert_eq!(desk.run("validate --strict gpu.yaml").code, 0);
+    assert_eq!(desk.run("validate --strict gpu.yaml pool.yaml").code, 0);
     let examples: Vec<_> =
         blocks.windows(2).filter(|pair| pair[0].1.starts_with("- name:")).collect();
     assert!(examples.len() >= 8);

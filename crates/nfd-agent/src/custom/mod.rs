@@ -61,6 +61,12 @@ impl Custom {
             for rule in rules {
                 let Rule { name, labels, .. } = rule.spec();
                 labels.keys().for_each(|label| _ = self.inherited.remove(label));
+                if let Some(term) = rule.spec().terms().find(|term| term.reads_node()) {
+                    failures.push(format!(
+                        "custom rule {name:?}: the worker cannot see {}, so no term on it holds; use a NodeFeatureRule",
+                        term.feature
+                    ));
+                }
                 match evaluation.run(rule) {
                     Ok(outputs) => given.extend(outputs.map(|outputs| (name, outputs.labels))),
                     Err(error) => failures.push(format!("custom rule {name:?}: {error}")),

@@ -9,6 +9,7 @@ use super::match_on::MatchOn;
 
 /// A rule of `sources.custom` or `custom.d`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 pub struct CustomRule {
     name: String,
@@ -18,16 +19,19 @@ pub struct CustomRule {
     vars_template: String,
     match_features: Vec<ShortTerm>,
     match_any: Vec<ShortBranch>,
+    #[cfg_attr(feature = "schemars", schemars(skip))]
     match_on: Option<MatchOn>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 struct ShortBranch {
     match_features: Vec<ShortTerm>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 struct ShortTerm {
     feature: String,
@@ -36,6 +40,7 @@ struct ShortTerm {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(
     untagged,
     expecting = "expected a list of `name` and `name=value`, or a map from names to a value, \
@@ -47,14 +52,16 @@ enum ShortExpressions {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "expected a value, a list of values or {op, value}")]
 enum ShortExpression {
     In(Values),
-    /// A map and not a struct, to match its keys in any letter case.
+    // A map and not a struct, to match its keys in any letter case.
     Full(BTreeMap<String, Option<Values>>),
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(untagged)]
 enum Values {
     One(String),

@@ -7,6 +7,7 @@ use std::time::Instant;
 use nfd_api::{Event, GroupStatus, RuleStatus, RulesObject};
 use nfd_features::AttributeSet;
 use nfd_policy::Limits;
+use nfd_rules::CompiledRule;
 
 use super::rules::{Reach, RuleObject};
 use super::setup::{Policy, Setup};
@@ -76,10 +77,14 @@ impl Fleet {
         let lacks_rules = self.rules.entries.values().any(|entry| entry.in_force.is_none());
         self.in_force = Arc::new(Setup { policy, objects: objects.collect(), lacks_rules });
 
+        self.reads = self.all_rules().flat_map(|rule| rule.reads()).map(Into::into).collect();
+    }
+
+    /// Every rule that runs or waits to, those of groups included.
+    pub(super) fn all_rules(&self) -> impl Iterator<Item = &CompiledRule> + Clone {
         let revisions = self.rules.entries.values().flat_map(|one| [&one.in_force, &one.proposed]);
         let rules = revisions.flatten().flat_map(|revision| revision.all_rules());
-        let rules = rules.chain(self.groups.sets().flat_map(|(_, set)| set.rules()));
-        self.reads = rules.flat_map(|rule| rule.reads()).map(Into::into).collect();
+        rules.chain(self.groups.sets().flat_map(|(_, set)| set.rules()))
     }
 
     /// Takes an event of the Namespace watch: a name with its labels.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nfd_policy::{Decision, decide_on, merge_features};
+use nfd_policy::{Decision, decide_on};
 use nfd_rules::Effect;
 
 use super::heard::{Heard, Silence, is_workers};
@@ -72,7 +72,7 @@ impl Fleet {
             Some(_) => Silence::Over,
             None => silence,
         };
-        Heard { objects, over_grpc, silence }
+        Heard { objects, over_grpc, silence, facts: node.state.facts().clone() }
     }
 
     /// Accepts the node's latest input, unless it takes something away. Then the guard decides.
@@ -133,8 +133,7 @@ impl Fleet {
             kept.retain(|loss| loss.key.is_guarded());
             return Some((Outcome { wanted, summary: outcome.summary.clone() }, kept));
         };
-        let kernels = basis.kernel(&setup.policy).zip(latest.heard.kernel(&setup.policy));
-        if basis.is_same(latest.heard) || kernels.is_some_and(|(old, new)| old != new) {
+        if basis.is_same(latest.heard) || latest.heard.has_new_kernel(&basis, &setup.policy) {
             return None;
         }
         let window = self.config.guards.window.to_std();
@@ -251,10 +250,13 @@ impl Fleet {
             let others = heard.selected(&setup.policy).filter(|one| one.by_worker && !is_own(one));
             others.for_each(|object| summary.note_leftover(object));
         }
-        if !self.groups.0.is_empty() && !input.reports.is_empty() {
-            let features = merge_features(input.config, input.reports.iter().copied());
-            for (key, membership) in self.groups.memberships(&features) {
+        if !self.groups.0.is_empty() {
+            let features = input.features();
+            for (key, membership) in self.groups.memberships(&features, !input.reports.is_empty()) {
                 summary.note_group(key, membership);
+            }
+            for (key, set) in self.groups.sets() {
+                summary.note_tracked_reads_of_group(key, set, &decision.wanted);
             }
         }
         self.share_wanted(&mut decision.wanted);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use nfd_api::{DecodeError, Event, GroupStatus, Meta, RulesObject};
 use nfd_features::Features;
 use nfd_policy::RuleSet;
-use nfd_rules::Evaluation;
+use nfd_rules::{CompiledRule, Evaluation, Term};
 
 use super::Name;
 use crate::events::Target;
@@ -28,7 +28,7 @@ fn key(meta: &Meta) -> Name {
 }
 
 impl Groups {
-    pub(super) fn sets(&self) -> impl Iterator<Item = (&Name, &RuleSet)> {
+    pub(super) fn sets(&self) -> impl Iterator<Item = (&Name, &RuleSet)> + Clone {
         self.0.iter().filter_map(|(key, group)| Some((key, group.rules.as_ref()?)))
     }
 
@@ -36,9 +36,10 @@ impl Groups {
     pub(super) fn memberships(
         &self,
         features: &Features,
+        has_reports: bool,
     ) -> impl Iterator<Item = (&Name, (bool, Option<String>))> {
         let mut evaluation = Evaluation::of_objects(features, self.sets().count());
-        self.sets().map(move |(key, set)| (key, membership(set, &mut evaluation)))
+        self.sets().map(move |(key, set)| (key, membership(set, has_reports, &mut evaluation)))
     }
 
     /// Takes an event in, and says whether any rule changed.
@@ -74,12 +75,19 @@ impl Groups {
     }
 }
 
-/// Whether any of a group's rules matches, and the first failure.
-fn membership(group: &RuleSet, evaluation: &mut Evaluation<'_>) -> (bool, Option<String>) {
+/// Whether any of a group's rules matches, and the first failure. For a node without a NodeFeature,
+/// only the rules that ask about nothing but the Node count.
+fn membership(
+    group: &RuleSet,
+    has_reports: bool,
+    evaluation: &mut Evaluation<'_>,
+) -> (bool, Option<String>) {
     evaluation.begin_object(group.rules().len());
     evaluation.forget_matches();
     let (mut is_member, mut failure) = (false, None);
-    for rule in group.rules() {
+    let is_of_node =
+        |rule: &CompiledRule| rule.reads_node() && rule.spec().terms().all(Term::reads_node);
+    for rule in group.rules().iter().filter(|rule| has_reports || is_of_node(rule)) {
         match evaluation.run(rule) {
             Ok(outputs) => is_member |= outputs.is_some(),
             Err(error) => {

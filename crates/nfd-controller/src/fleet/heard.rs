@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nfd_api::NodeFeatureObject;
-use nfd_policy::{Config, Report};
+use nfd_policy::{Config, NodeFacts, Report};
 
 use super::features::FeatureStore;
 use super::setup::Policy;
@@ -15,6 +15,7 @@ pub(super) struct Heard {
     pub(super) objects: Vec<Arc<NodeFeatureObject>>,
     pub(super) over_grpc: Option<Arc<Report>>,
     pub(super) silence: Silence,
+    pub(super) facts: NodeFacts,
 }
 
 /// What it means if the worker has said nothing.
@@ -57,7 +58,14 @@ impl Heard {
         self.over_grpc.as_deref().or_else(|| own?.report.as_ref().ok())
     }
 
-    pub(super) fn kernel(&self, policy: &Policy) -> Option<&str> {
+    /// Whether the worker or the kubelet tells of another kernel than before.
+    pub(super) fn has_new_kernel(&self, before: &Heard, policy: &Policy) -> bool {
+        let kubelets = before.facts.info("kernelVersion").zip(self.facts.info("kernelVersion"));
+        let workers = before.kernel(policy).zip(self.kernel(policy));
+        [kubelets, workers].into_iter().flatten().any(|(old, new)| old != new)
+    }
+
+    fn kernel(&self, policy: &Policy) -> Option<&str> {
         self.workers_report(policy)?.features.attributes.get("kernel.version")?.get("full")
     }
 
@@ -75,6 +83,7 @@ impl Heard {
         let report = |heard: &Heard| heard.over_grpc.as_ref().map(Arc::as_ptr);
         (self.silence, report(self)) == (other.silence, report(other))
             && objects(self) == objects(other)
+            && self.facts == other.facts
     }
 
     /// Takes out the third parties' objects that have been deleted on purpose since.

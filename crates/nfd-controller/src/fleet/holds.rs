@@ -84,7 +84,8 @@ impl HeldLoss {
             }
             HeldChange::Config => "the new config is held back".into(),
             HeldChange::Input => {
-                "the nodes' new features or the master's new config are held back".into()
+                "the nodes' new features or labels, or the master's new config, are held back"
+                    .into()
             }
         };
         let items =

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nfd_api::{Event, NodeFeatureObject};
-use nfd_features::{AttributeSet, Features};
+use nfd_features::{AttributeSet, FeatureName, Features};
 use nfd_patcher::NodeState;
-use nfd_policy::Report;
+use nfd_policy::{NodeFacts, Report};
+use nfd_rules::{NODE_INFO, NODE_LABEL};
 
 use super::heard::is_workers;
 use super::node::{Node, SyncState, Worker, version};
@@ -77,21 +78,39 @@ impl Fleet {
         if node.state.is_paused() {
             node.pace.start_afresh();
         }
-        node.state = state;
+        let before = std::mem::replace(&mut node.state, state);
         if node.sync == SyncState::Used {
             node.sync = SyncState::Fresh;
         }
         node.note_progress(SyncState::Fresh);
-        if !changed {
+        if changed {
+            node.scope = Scope::of(&node.state, &self.config.guards);
+            if node.doubt.is_some() && node.basis.is_none() {
+                // What it keeps is what it has.
+                self.evaluate(&name, lane);
+            }
+            self.node_changed();
+            self.check(&name, lane);
+        }
+        self.follow_facts(&name, before.facts(), lane, now);
+    }
+
+    /// A change of the Node's labels or info is news as a report is, and passes the same guards.
+    fn follow_facts(&mut self, name: &Name, before: &NodeFacts, lane: Lane, now: Instant) {
+        let Some(node) = self.nodes.get(name).filter(|node| node.state.facts() != before) else {
             return;
+        };
+        let is_referenced = node.latest().is_some_and(|outcome| {
+            let of_node = |feature: &FeatureName| [NODE_LABEL, NODE_INFO].contains(&&**feature);
+            outcome.summary.referenced.as_ref().is_none_or(|all| all.iter().any(of_node))
+        });
+        let matters = is_referenced || before.differs_for(node.state.facts(), self.all_rules());
+        // Labels that come just after registration belong to a scale-up. Later ones do not.
+        let (grace, now) = (self.config.node_feature_grace_period.to_std(), self.clock.time(now));
+        if let Some(node) = self.nodes.get_mut(name).filter(|_| matters) {
+            node.joined = node.joined.filter(|joined| joined.plus(grace) > now);
         }
-        node.scope = Scope::of(&node.state, &self.config.guards);
-        if node.doubt.is_some() && node.basis.is_none() {
-            // What it keeps is what it has.
-            self.evaluate(&name, lane);
-        }
-        self.node_changed();
-        self.check(&name, lane);
+        self.take_news(name, matters, lane);
     }
 
     /// The guards count what nodes have.

@@ -114,6 +114,15 @@ impl Fleet {
         wanted
             .taints
             .retain(|one| one.effect != Effect::NoExecute || !node.spared.contains(&one.key));
+        // The held input may be what tells that someone else has set a label which a rule reads.
+        if let Some(doubt) = &node.doubt {
+            let is_theirs = |name| {
+                node.state.facts().label(name).is_some()
+                    && doubt.outcome.wanted.labels.get(name).is_none()
+            };
+            wanted.labels =
+                outcome.wanted.labels.iter().filter(|(name, _)| !is_theirs(name)).collect();
+        }
         let mut options = Options::default();
         options.features_missing = outcome.summary.is_incomplete;
         options.has_reported = outcome.summary.has_reported;

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use nfd_features::{AttributeSet, Features};
+use nfd_features::{AttributeSet, Feature, Features};
 use nfd_patcher::NodeState;
 use nfd_policy::names::with_prefix;
-use nfd_policy::{Decision, Kind, Origin, Wanted, mention, merge_features};
+use nfd_policy::{Decision, Kind, NodeFacts, Origin, Wanted, mention, merge_features};
 use nfd_rules::{Op, RULE_MATCHED, Rule, Term};
 
 use super::Name;
@@ -37,7 +37,7 @@ pub(super) fn between(before: Answer<'_>, after: Answer<'_>, going: &[Key]) -> V
     let is_given = |name: &str, retired: &[bool]| {
         givers.get(name).into_iter().flatten().any(|at| retired.get(*at) == Some(&false))
     };
-    let retired = retired(matches.iter().map(|one| one.0), is_given, after);
+    let retired = retired(matches.iter().map(|one| one.0), is_given, after, &before.heard.facts);
     let mut all_are_retired: HashMap<&Origin, bool> = HashMap::new();
     for ((.., origin), is_retired) in matches.iter().zip(retired) {
         *all_are_retired.entry(origin).or_insert(true) &= is_retired;
@@ -78,7 +78,7 @@ pub(super) fn as_found(
         let mut earlier = rules.iter().zip(retired).rev();
         earlier.any(|((_, rule), is_retired)| !is_retired && mention(rule, name).is_some())
     };
-    let retired = retired(rules.iter().map(|one| one.1), is_given, answer);
+    let retired = retired(rules.iter().map(|one| one.1), is_given, answer, &NodeFacts::default());
 
     let reports = heard.objects.iter().filter_map(|object| object.report.as_ref().ok());
     let labels = reports.chain(heard.over_grpc.as_deref()).flat_map(|report| report.labels.iter());
@@ -125,25 +125,37 @@ pub(super) fn frozen(node: &NodeState, wanted: &Wanted, kept: &[Loss]) -> Wanted
     frozen
 }
 
-/// For each rule, whether it has good reason not to match any more: it looks for the absence of
-/// something that has appeared, or builds on rules that are gone or retired themselves.
+/// For each rule, whether it has good reason not to match any more: it looks for the absence or a
+/// shortage of something that has appeared, or builds on rules that are gone or retired themselves.
 /// `is_given` says whether one of the rules so far, which are retired or not, gives a name.
+/// Only what would appear with the Node's `earlier` facts too counts: a relabel is no recovery.
 fn retired<'a>(
     rules: impl Iterator<Item = &'a Rule>,
     is_given: impl Fn(&str, &[bool]) -> bool,
     now: Answer<'_>,
+    earlier: &NodeFacts,
 ) -> Vec<bool> {
     let policy = &now.setup.policy;
     let features = merge_features(&policy.config, now.heard.reports(policy));
     let matched = &now.decision.matched;
+    let appeared = matched_with(now, earlier);
     let mut retired: Vec<bool> = Vec::new();
     for rule in rules {
         let is_orphaned = |name: &str| matched.get(name).is_none() && !is_given(name, &retired);
         let fails = |term: &Term| {
             let feature = term.feature.to_ascii_lowercase();
-            term.match_expressions.iter().flatten().any(|(name, test)| {
+            if let Some(test) = term.count_test() {
+                let passes = |count: usize| test.test(Some(&count.to_string())).ok();
+                let counted = match &*feature {
+                    RULE_MATCHED => Feature { attributes: Some(&appeared), ..Feature::default() },
+                    name => features.get(name),
+                };
+                return passes(0) == Some(true)
+                    && term.count(counted).and_then(passes) == Some(false);
+            }
+            term.element_tests().any(|(name, test)| {
                 let is_negative = matches!(test.op, Op::DoesNotExist | Op::IsFalse | Op::NotIn);
-                let value = element(&features, matched, &feature, name);
+                let value = element(&features, &appeared, &feature, name);
                 is_negative && value.is_some() && matches!(test.test(value), Ok(false))
                     || feature == RULE_MATCHED && test.op != Op::DoesNotExist && is_orphaned(name)
             })
@@ -154,6 +166,18 @@ fn retired<'a>(
         retired.push(is_retired);
     }
     retired
+}
+
+/// The part of an answer's `rule.matched` that it would also have with other facts of the Node.
+fn matched_with(answer: Answer<'_>, facts: &NodeFacts) -> AttributeSet {
+    let Answer { setup, heard, decision } = answer;
+    let rules = setup.objects.values().flat_map(|revision| revision.all_rules());
+    if !facts.differs_for(&heard.facts, rules) {
+        return decision.matched.clone();
+    }
+    // The node's name has no bearing on which rules match.
+    let other = setup.decide("", &Heard { facts: facts.clone(), ..heard.clone() }).matched;
+    decision.matched.iter().filter(|(name, value)| other.get(name) == Some(value)).collect()
 }
 
 fn element<'a>(

@@ -209,7 +209,7 @@ impl Entry {
     /// The version in force, less what the proposed one removes by name.
     pub(super) fn trimmed(&self) -> Option<Trimmed> {
         let proposed = self.proposed.as_ref().filter(|_| self.life != Life::Orphaned)?;
-        self.in_force.as_ref()?.trimmed_to(&proposed.set)
+        self.in_force.as_ref().filter(|old| !old.was_pruned_to(proposed))?.trimmed_to(&proposed.set)
     }
 
     pub(super) fn orphan(&mut self, now: Time) {

@@ -39,6 +39,7 @@ impl Setup {
         input.stand_ins.extend(self.objects.values().flat_map(|revision| &revision.stand_ins));
         input.sharers = self.policy.sharers;
         input.is_unheard = heard.awaits_worker();
+        input.node_facts = heard.facts.clone();
         input
     }
 

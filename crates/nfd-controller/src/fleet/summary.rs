@@ -2,7 +2,8 @@
 
 use nfd_api::NodeFeatureObject;
 use nfd_features::FeatureName;
-use nfd_policy::{Decision, Origin, Output};
+use nfd_policy::{Decision, Origin, Output, RuleSet, Wanted};
+use nfd_rules::NODE_LABEL;
 
 use super::Name;
 use super::setup::Setup;
@@ -131,7 +132,33 @@ impl Summary {
                 });
             }
         }
+        for (reader, label) in &decision.tracked_reads {
+            if let Origin::Rule { object, rule } = reader {
+                summary.note_tracked_read(Concerns::Rules(object.clone()), rule, label);
+            }
+        }
         summary
+    }
+
+    pub(super) fn note_tracked_reads_of_group(
+        &mut self,
+        group: &Name,
+        set: &RuleSet,
+        wanted: &Wanted,
+    ) {
+        for rule in set.rules().iter().filter(|rule| rule.reads_node()) {
+            let labels = rule.spec().named_elements(NODE_LABEL);
+            for label in labels.filter(|label| wanted.labels.get(label).is_some()) {
+                self.note_tracked_read(Concerns::Group(group.clone()), &rule.spec().name, label);
+            }
+        }
+    }
+
+    fn note_tracked_read(&mut self, concerns: Concerns, rule: &str, label: &str) {
+        self.note(concerns, Cause::TrackedLabel, || {
+            let subject = format!("rule {rule:?} does not find {label:?} in {NODE_LABEL}");
+            (subject, "NFD sets that label; test rule.matched, or the feature behind it".into())
+        });
     }
 
     /// Whether a node with the same wanted state needs neither a new plan nor a new notice.

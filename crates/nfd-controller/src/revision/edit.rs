@@ -65,8 +65,8 @@ fn matchers(rule: &Rule) -> Option<String> {
 fn keys(rule: &Rule) -> BTreeSet<String> {
     let maps = [&rule.labels, &rule.vars, &rule.annotations, &rule.extended_resources];
     let listed = maps.into_iter().flat_map(|map| map.keys()).map(String::as_str);
-    let templates = [&rule.labels_template, &rule.vars_template].into_iter();
-    let spelled = templates.flat_map(|text| key_texts(text).map(move |range| &text[range]));
+    let spelled =
+        rule.templates().flat_map(|(_, text)| key_texts(text).map(move |range| &text[range]));
     let names = listed.chain(spelled).map(|name| without_prefix(name).to_owned());
     names.chain(rule.taints.iter().map(|taint| taint.name())).collect()
 }
@@ -79,6 +79,15 @@ pub(crate) struct Trimmed {
 }
 
 impl Revision {
+    /// Whether nobody has edited the object, but upstream's CRD has dropped the templates it lacks.
+    pub(crate) fn was_pruned_to(&self, new: &Revision) -> bool {
+        let pruned = specs(&self.set).cloned().map(|mut rule| {
+            (rule.annotations_template, rule.extended_resources_template) = Default::default();
+            rule
+        });
+        self.generation == new.generation && pruned.eq(specs(&new.set).cloned())
+    }
+
     /// None if the edit takes nothing out.
     pub(crate) fn trimmed_to(&self, new: &RuleSet) -> Option<Trimmed> {
         let pairs = counterparts(&self.set, new).into_iter().zip(specs(new));
@@ -112,10 +121,10 @@ impl Revision {
 fn trimmed(old: &Rule, new: &Rule) -> Rule {
     let mut rule = old.clone();
     for (map, listed, template) in [
-        (&mut rule.labels, &new.labels, new.labels_template.as_str()),
+        (&mut rule.labels, &new.labels, &new.labels_template),
         (&mut rule.vars, &new.vars, &new.vars_template),
-        (&mut rule.annotations, &new.annotations, ""),
-        (&mut rule.extended_resources, &new.extended_resources, ""),
+        (&mut rule.annotations, &new.annotations, &new.annotations_template),
+        (&mut rule.extended_resources, &new.extended_resources, &new.extended_resources_template),
     ] {
         let named = named_in(listed, template);
         map.retain(|key, _| named.contains(without_prefix(key)));
@@ -125,6 +134,12 @@ fn trimmed(old: &Rule, new: &Rule) -> Rule {
     for (text, listed, template) in [
         (&mut rule.labels_template, &new.labels, &new.labels_template),
         (&mut rule.vars_template, &new.vars, &new.vars_template),
+        (&mut rule.annotations_template, &new.annotations, &new.annotations_template),
+        (
+            &mut rule.extended_resources_template,
+            &new.extended_resources,
+            &new.extended_resources_template,
+        ),
     ] {
         let named = named_in(listed, template);
         let stays = |key: &str| named.contains(without_prefix(key));

@@ -112,7 +112,7 @@ impl Revision {
     }
 
     /// Every rule that may run, in order.
-    pub(crate) fn all_rules(&self) -> impl Iterator<Item = &CompiledRule> {
+    pub(crate) fn all_rules(&self) -> impl Iterator<Item = &CompiledRule> + Clone {
         self.set.rules().iter().enumerate().flat_map(|(position, own)| {
             let stand_ins = self.stand_ins_at(position).iter();
             [own].into_iter().chain(stand_ins.map(StandIn::rule))

@@ -71,6 +71,18 @@ fn only_what_an_edit_no_longer_speaks_of_is_taken_out_by_name() {
             Some((json!({}), false)),
         ),
         (json!({"labelsTemplate": "{{ .a }}=1"}), json!({}), Some((json!({}), true))),
+        (json!({"annotations": {"a": "1"}}), json!({"annotationsTemplate": "a={{ .x }}"}), None),
+        (
+            json!({"extendedResources": {"a": "1"}}),
+            json!({"extendedResourcesTemplate": "a={{ .x }}"}),
+            None,
+        ),
+        (json!({"annotationsTemplate": "a=1"}), json!({}), Some((json!({}), true))),
+        (
+            json!({"extendedResourcesTemplate": "a=1\nb=1"}),
+            json!({"extendedResourcesTemplate": "a=1"}),
+            Some((json!({"extendedResourcesTemplate": "a=1\n!=1"}), true)),
+        ),
         (
             json!({"labelsTemplate": "a=1\n{{ range .b }}nic-{{ . }}=1\n{{ end }}"}),
             json!({"labelsTemplate": "a=1"}),

@@ -66,7 +66,13 @@ impl Cluster {
     }
 
     pub fn join(&mut self, name: &str) {
-        let node = Machine { created: self.time(), version: 0, items: Items::new(), report: None };
+        let node = Machine {
+            created: self.time(),
+            version: 0,
+            items: Items::new(),
+            labels: BTreeMap::new(),
+            report: None,
+        };
         self.put_node(name, node);
     }
 

@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "this is a test")]
 
 mod cluster;
+mod newer_rules;
 mod oracle;
 mod scenarios;
 mod world;

@@ -13,7 +13,7 @@ const SICK: Hardware = Hardware { sick: true, ..HEALTHY };
 const MINUTE: Duration = Duration::from_secs(60);
 
 impl Cluster {
-    fn having(&self, name: &str) -> usize {
+    pub fn having(&self, name: &str) -> usize {
         let name = format!("a.io/{name}");
         self.nodes.values().filter(|node| node.items.keys().any(|key| key.1 == name)).count()
     }
@@ -27,18 +27,18 @@ impl Cluster {
     }
 
     /// The reason and the message of an object's Ready condition.
-    fn ready(&self, object: &str) -> String {
+    pub fn ready(&self, object: &str) -> String {
         let ready = &self.objects[object].status.conditions[0];
         format!("{}: {}", ready.reason, ready.message)
     }
 
-    fn edit(&mut self, rules: Rules) {
+    pub fn edit(&mut self, rules: Rules) {
         self.apply(rules);
         self.settle();
     }
 
     /// Changes the reports of the nodes whose names start so, one every ten seconds.
-    fn roll_out(&mut self, start: &str, change: impl Fn(Hardware) -> Option<Hardware>) {
+    pub fn roll_out(&mut self, start: &str, change: impl Fn(Hardware) -> Option<Hardware>) {
         for (name, node) in self.nodes.clone().into_iter().filter(|one| one.0.starts_with(start)) {
             self.report(&name, change(node.report.unwrap_or(HEALTHY)));
             self.wait(MINUTE / 6);

@@ -39,12 +39,23 @@ pub enum Fault {
     Unreadable,
 }
 
-/// One version of one of the three rule objects.
+/// One version of one of the rule objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rules {
-    Gpu { value: u8, extra: bool, right_vendor: bool, fault: Option<Fault> },
-    NoGpu { evicts: bool },
-    Health { right_nic: bool },
+    Gpu {
+        value: u8,
+        extra: bool,
+        right_vendor: bool,
+        fault: Option<Fault>,
+    },
+    NoGpu {
+        evicts: bool,
+    },
+    Health {
+        right_nic: bool,
+    },
+    /// A list of rules in JSON.
+    Written(&'static str),
 }
 
 impl Rules {
@@ -53,6 +64,7 @@ impl Rules {
             Self::Gpu { .. } => "a",
             Self::NoGpu { .. } => "b",
             Self::Health { .. } => "c",
+            Self::Written(_) => "d",
         }
     }
 
@@ -86,6 +98,7 @@ impl Rules {
                 }
                 json!([rule])
             }
+            Self::Written(text) => serde_json::from_str(text).unwrap(),
             Self::NoGpu { evicts } => json!([{"name": "makes rule.matched exist"}, {
                 "name": "no gpu",
                 "matchFeatures": [{"feature": "rule.matched", "matchExpressions": {"a.io/gpu": {"op": "DoesNotExist"}}}],
@@ -136,6 +149,8 @@ pub struct Machine {
     pub created: SystemTime,
     pub version: u64,
     pub items: Items,
+    /// Those that others have set.
+    pub labels: BTreeMap<&'static str, &'static str>,
     /// What its worker's NodeFeature says, if there is one.
     pub report: Option<Hardware>,
 }
@@ -164,6 +179,7 @@ impl Machine {
             json!({"key": key, "effect": effect})
         });
         let mut labels = map(Kind::Label);
+        self.labels.iter().for_each(|(key, value)| labels[*key] = (*value).into());
         labels["initial"] = name[..1].into();
         let node = json!({
             "metadata": {

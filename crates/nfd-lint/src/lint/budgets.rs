@@ -78,9 +78,9 @@ fn over_budget(cause: &RuleError, more: usize) -> Fault {
 /// Whether one rule alone gives more than a node may get, in the largest of fleets.
 fn over_a_nodes_limit(rule: &Rule, outputs: &Outputs, config: &Config) -> Option<Fault> {
     let mut alone = Rule::default();
-    alone.labels.extend(outputs.labels.iter().map(|(name, value)| (name.into(), value.into())));
-    alone.annotations.clone_from(&rule.annotations);
-    alone.extended_resources.clone_from(&rule.extended_resources);
+    [alone.labels, alone.annotations, alone.extended_resources] =
+        [&outputs.labels, &outputs.annotations, &outputs.extended_resources]
+            .map(|set| set.iter().map(|(name, value)| (name.into(), value.into())).collect());
     alone.taints.clone_from(&rule.taints);
     let set = RuleSet::new("", vec![alone]);
     let mut input = Input::new(config, "");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nfd_rules::{Expression, Op, RULE_MATCHED, Rule, Term, ValueType};
+use nfd_rules::{Expression, Op, RULE_MATCHED, Rule, Term, ValueType, parse_quantity};
 use nfd_sources::{FeatureInfo, FeatureKind};
 use nfd_template::Regexp;
 
@@ -60,7 +60,7 @@ impl<'a> Matchers<'a> {
 
     /// The terms of the rules that must have matched for this term to hold.
     fn implied_by(&self, term: &'a Term) -> impl Iterator<Item = &'a Term> {
-        let reads_matched = term.feature.eq_ignore_ascii_case(RULE_MATCHED);
+        let reads_matched = reads_matched(term);
         let tests = term.match_expressions.iter().flatten().filter(move |_| reads_matched);
         let needed = tests.filter(|(_, test)| test.op != Op::DoesNotExist);
         let setters = needed.filter_map(|(key, _)| *self.only_setter.get(key.as_str())?);
@@ -68,9 +68,14 @@ impl<'a> Matchers<'a> {
     }
 }
 
+/// In a term that counts, the other expressions need not hold.
+fn reads_matched(term: &Term) -> bool {
+    term.feature.eq_ignore_ascii_case(RULE_MATCHED) && term.count_test().is_none()
+}
+
 /// Whether the term demands the absence of something that the earlier rule leaves when it matches.
 fn negates(term: &Term, earlier: &Rule) -> bool {
-    term.feature.eq_ignore_ascii_case(RULE_MATCHED)
+    reads_matched(term)
         && term.match_expressions.iter().flatten().any(|(key, expression)| {
             expression.op == Op::DoesNotExist
                 && (earlier.labels.contains_key(key) || earlier.vars.contains_key(key))
@@ -79,6 +84,13 @@ fn negates(term: &Term, earlier: &Rule) -> bool {
 
 fn contradict(a: &Term, b: &Term) -> bool {
     let name = a.feature.to_lowercase();
+    if a.count_test().or(b.count_test()).is_some() {
+        let count_alike = b.feature.eq_ignore_ascii_case(&name)
+            && a.match_name == b.match_name
+            && a.element_tests().eq(b.element_tests());
+        let counts = a.count_test().zip(b.count_test());
+        return count_alike && counts.is_some_and(|(ours, theirs)| disjoint(ours, theirs));
+    }
     // Two instances, such as two PCI devices, can each satisfy one of the terms.
     let has_instances =
         FeatureInfo::find(&name).is_some_and(|one| one.kinds.contains(&FeatureKind::Instances));
@@ -87,10 +99,8 @@ fn contradict(a: &Term, b: &Term) -> bool {
 
 /// Whether nothing passes the expressions of both terms.
 pub(super) fn pass_nothing_in_common(a: &Term, b: &Term) -> bool {
-    let (Some(ours), Some(theirs)) = (&a.match_expressions, &b.match_expressions) else {
-        return false;
-    };
-    ours.iter().any(|(key, one)| theirs.get(key).is_some_and(|other| disjoint(one, other)))
+    let Some(theirs) = &b.match_expressions else { return false };
+    a.element_tests().any(|(key, one)| theirs.get(key).is_some_and(|other| disjoint(one, other)))
 }
 
 /// Whether no value, and no absence of one, passes both tests.
@@ -98,6 +108,7 @@ fn disjoint(a: &Expression, b: &Expression) -> bool {
     let both_compare = expressions::compares(&a.op) && expressions::compares(&b.op);
     let candidates = match listed(a).or_else(|| listed(b)) {
         Some(values) => values,
+        None if both_compare && a.check().and(b.check()).is_err() => return false,
         None if both_compare && a.value_type == b.value_type => {
             let bounds = a.value.iter().chain(&b.value);
             bounds.flat_map(|bound| around(bound, &a.value_type)).map(Some).collect()
@@ -133,6 +144,10 @@ fn around(bound: &str, value_type: &ValueType) -> [String; 3] {
         let [major, minor, patch] =
             nfd_template::Version::parse(bound).map(|one| one.release()).unwrap_or_default();
         return [bound.into(), format!("{major}.{minor}.{}", patch.saturating_add(1)), "0".into()];
+    }
+    if *value_type == ValueType::Quantity {
+        let above = parse_quantity(bound, 9).unwrap_or_default().saturating_add(1);
+        return [bound.into(), format!("{above}n"), format!("{}n", -i128::MAX)];
     }
     let above = bound.parse::<i64>().unwrap_or_default().saturating_add(1);
     [bound.into(), above.to_string(), i64::MIN.to_string()]

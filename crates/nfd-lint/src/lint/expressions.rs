@@ -24,14 +24,19 @@ pub(super) fn compares(op: &Op) -> bool {
 }
 
 /// Reports what is wrong with an expression, and tells whether it is sound.
-pub(super) fn check(expression: &Expression, place: Place<'_>, found: &mut Findings) -> bool {
+pub(super) fn check(
+    expression: &Expression,
+    checked: Result<(), ExpressionError>,
+    place: Place<'_>,
+    found: &mut Findings,
+) -> bool {
     if expression.op == Op::Any {
         let example = if expression.value.is_empty() { "Exists" } else { "In" };
         let help = format_args!("add one, such as `op: {example}`");
         found.add(place, error(Check::Expression, "the expression has no operator", help));
         return false;
     }
-    if let Err(fault) = expression.check() {
+    if let Err(fault) = checked {
         let (place, help) = advice(&fault, expression, place);
         let message = match &fault {
             ExpressionError::UnknownOp(name) => format!("unknown operator {name:?}"),
@@ -69,9 +74,10 @@ fn advice<'a>(
             let all = || format!("use one of {}", Op::NAMES.join(", "));
             (place.get("op"), meant.map_or_else(all, |op| format!("did you mean `{op}`?")))
         }
-        ExpressionError::UnknownType(_) => {
-            (place.get("type"), "write `type: version`, or remove it to compare integers".into())
-        }
+        ExpressionError::UnknownType(_) => (
+            place.get("type"),
+            "write `type: version` or `type: quantity`, or remove it to compare integers".into(),
+        ),
         ExpressionError::ValueCount { op, found, .. } => {
             let help = match op {
                 Op::In | Op::NotIn | Op::InRegexp => "add `value: [\"…\"]`, or use `op: Exists`",
@@ -95,6 +101,16 @@ fn advice<'a>(
         ExpressionError::NotANumber(text) if text.contains('.') && Version::parse(text).is_ok() => {
             (operand(text), "add `type: version` to compare versions".into())
         }
+        ExpressionError::NotANumber(text) if is_quantity(text) => {
+            (operand(text), "add `type: quantity` to compare sizes".into())
+        }
+        ExpressionError::NotAQuantity(text) => (
+            operand(text),
+            "write a number with k, M, G, T or Ki, Mi, Gi, Ti, such as \"1.5Ti\"".into(),
+        ),
+        ExpressionError::NoTestOfCount(_) => {
+            (place.get("op"), "compare it, as in `{op: Ge, value: [\"1\"]}`".into())
+        }
         ExpressionError::NotANumber(text) => {
             (operand(text), "write decimal digits without a unit, such as \"1024\"".into())
         }
@@ -108,14 +124,22 @@ fn advice<'a>(
     }
 }
 
+fn is_quantity(text: &str) -> bool {
+    let mut probe = Expression::new(Op::Ge, [text]);
+    probe.value_type = ValueType::Quantity;
+    text.ends_with(char::is_alphabetic) && probe.check().is_ok()
+}
+
 fn is_empty_range(expression: &Expression) -> bool {
     let Expression { op, value, value_type, .. } = expression;
     let ([low, high], Op::GtLt | Op::GeLe) = (&value[..], op) else { return false };
     if *value_type == ValueType::Version {
         let [low, high] =
             [low, high].map(|text| Version::parse(text).ok().map(|one| one.release()));
-        return low > high || low == high && *op == Op::GtLt;
+        return low
+            .zip(high)
+            .is_some_and(|(low, high)| low > high || low == high && *op == Op::GtLt);
     }
     let [low, high] = [low, high].map(|text| text.parse::<i128>().unwrap_or_default());
-    *op == Op::GtLt && high - low == 1
+    *value_type == ValueType::Integer && *op == Op::GtLt && high - low == 1
 }

@@ -1,13 +1,16 @@
 //! Terms, against what the built-in sources give.
 
-use nfd_rules::{Op, RULE_MATCHED, Term};
+use nfd_rules::{COUNT, NODE_INFO, NODE_LABEL, Op, RULE_MATCHED, Term};
 use nfd_sources::{CATALOG, FeatureInfo, FeatureKind};
 
-use super::{Findings, Keyed, expressions, keyed, values};
+use super::{Findings, Keyed, counts, expressions, keyed, node, values};
 use crate::Check;
 use crate::finding::{Fault, error, warning};
 use crate::objects::Place;
 use crate::suggest::nearest;
+
+/// The attribute features that no source gives.
+pub(super) const OF_MASTER: [&str; 3] = [RULE_MATCHED, NODE_LABEL, NODE_INFO];
 
 pub(super) fn check_term(term: &Term, place: Place<'_>, found: &mut Findings) {
     let name = term.feature.to_lowercase();
@@ -17,12 +20,20 @@ pub(super) fn check_term(term: &Term, place: Place<'_>, found: &mut Findings) {
         found.add(place, error(Check::Schema, "the term has no `feature`", help));
     } else if let Some(fault) = malformed_name(&name) {
         found.add(place.get("feature"), fault);
-    } else if feature.is_none() && name != RULE_MATCHED {
+    } else if feature.is_none() && !OF_MASTER.contains(&&*name) {
         found.add(place.get("feature"), unknown_feature(&name));
     }
 
     for one in keyed(term, place) {
-        let is_sound = expressions::check(one.expression, one.place, found);
+        let checked = one.expression.check_on(&name, one.key);
+        let is_sound = expressions::check(one.expression, checked, one.place, found);
+        if one.key == COUNT {
+            if is_sound {
+                counts::check(term, feature, &one, found);
+            }
+            continue;
+        }
+        found.extend(node::check_element(&name, one.key).map(|fault| one.key_place.finding(fault)));
         let Some(feature) = feature else { continue };
         if let Some(fault) = check_element(feature, one.key) {
             found.add(one.key_place, fault);
@@ -32,7 +43,9 @@ pub(super) fn check_term(term: &Term, place: Place<'_>, found: &mut Findings) {
     }
     if let Some(expression) = &term.match_name {
         let place = place.get("matchName");
-        if expressions::check(expression, place, found) && expression.op == Op::DoesNotExist {
+        if expressions::check(expression, expression.check(), place, found)
+            && expression.op == Op::DoesNotExist
+        {
             let message = "matchName tests the names that exist, so DoesNotExist never holds";
             let help = "under matchExpressions, write `NAME: {op: DoesNotExist}`";
             found.add(place.get("op"), warning(Check::NeverMatches, message, help));
@@ -44,7 +57,8 @@ pub(super) fn check_term(term: &Term, place: Place<'_>, found: &mut Findings) {
 fn malformed_name(name: &str) -> Option<Fault> {
     let dotted: Vec<_> = name.split(['.', '/', ' ']).filter(|part| !part.is_empty()).collect();
     let start = dotted.get(..2).map(|parts| parts.join("."));
-    let known = start.filter(|start| FeatureInfo::find(start).is_some() || start == RULE_MATCHED);
+    let known =
+        start.filter(|start| FeatureInfo::find(start).is_some() || OF_MASTER.contains(&&**start));
     let is_sound = name.contains('.')
         && !name.contains(char::is_whitespace)
         && !name.split('.').any(str::is_empty);
@@ -67,7 +81,7 @@ pub(super) fn unknown_feature(name: &str) -> Fault {
 }
 
 fn advice_on_feature(name: &str) -> String {
-    let names = || CATALOG.iter().map(|feature| feature.name).chain([RULE_MATCHED]);
+    let names = || CATALOG.iter().map(|feature| feature.name).chain(OF_MASTER);
     let domain = name.split('.').next();
     let siblings: Vec<_> = names().filter(|other| other.split('.').next() == domain).collect();
     // Older releases had `cpu.sgx`, which is now `sgx.*` in `cpu.security`.

@@ -2,9 +2,11 @@
 
 mod budgets;
 mod conflicts;
+mod counts;
 mod exclusion;
 mod expressions;
 mod features;
+mod node;
 mod order;
 mod outputs;
 mod templates;
@@ -63,6 +65,7 @@ impl RuleFiles {
             in_run_order(&objects).into_iter().flat_map(|one| &one.rules).collect();
         order::check(&in_order, &mut found);
         conflicts::check(&in_order, &mut found);
+        node::check_feedback(&in_order, &mut found);
         for group in groups {
             order::check(&group.rules.iter().collect::<Vec<_>>(), &mut found);
         }

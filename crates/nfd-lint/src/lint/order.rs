@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use nfd_policy::names::{with_prefix, without_prefix};
-use nfd_rules::{RULE_MATCHED, Rule};
+use nfd_rules::{COUNT, RULE_MATCHED, Rule};
 
 use super::{Findings, Written, keyed, mention, terms};
 use crate::Check;
@@ -25,7 +25,8 @@ pub(super) fn check(rules: &[&Written<'_>], found: &mut Findings) {
     for (index, written) in rules.iter().enumerate() {
         let reads =
             terms(written).filter(|(term, _)| term.feature.eq_ignore_ascii_case(RULE_MATCHED));
-        for one in reads.flat_map(|(term, place)| keyed(term, place)) {
+        for one in reads.flat_map(|(term, place)| keyed(term, place)).filter(|one| one.key != COUNT)
+        {
             let key = one.key;
             let (message, help) = match first_setter.get(key) {
                 Some(&setter) if setter < index => continue,

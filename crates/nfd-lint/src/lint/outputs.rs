@@ -3,10 +3,10 @@
 use nfd_policy::names::with_prefix;
 use nfd_policy::syntax::{MAX_NAME_LEN, SyntaxError};
 use nfd_policy::{Config, Kind, Reason, admit, admit_taint};
-use nfd_rules::{RULE_MATCHED, Rule};
+use nfd_rules::Rule;
 use nfd_sources::{FeatureInfo, FeatureKind};
 
-use super::{Findings, Written, features};
+use super::{Findings, Written, features, node};
 use crate::Check;
 use crate::finding::{Fault, error, warning};
 use crate::objects::Place;
@@ -90,7 +90,10 @@ fn check_reference(kind: Kind, name: &str, path: &str) -> Option<Fault> {
     };
     let (feature, element) = (&path[..dot], &path[dot + 1..]);
     let Some(info) = FeatureInfo::find(feature) else {
-        return (feature != RULE_MATCHED).then(|| features::unknown_feature(feature));
+        if features::OF_MASTER.contains(&feature) {
+            return node::check_element(feature, element);
+        }
+        return Some(features::unknown_feature(feature));
     };
     if !info.kinds.contains(&FeatureKind::Attributes) || features::is_flag(info, element) {
         let message = format_args!("{path} is no attribute, so @ finds no value");
@@ -114,6 +117,9 @@ fn rejected(kind: Kind, name: &str, reason: &Reason, culprit: &str) -> Fault {
             None => format!("write `{}`", tidy(culprit)),
         },
         Reason::Value(_) if culprit.contains("{{") => "templates go in `labelsTemplate`".into(),
+        Reason::Quantity(_) if culprit.contains("{{") => {
+            "templates go in `extendedResourcesTemplate`".into()
+        }
         Reason::Value(_) => format!("write \"{}\"", tidy(culprit)),
         Reason::Reserved if kind == Kind::Label => {
             format!(

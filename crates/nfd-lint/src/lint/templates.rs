@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use nfd_rules::Term;
+use nfd_rules::{NODE_INFO, NODE_LABEL, Term};
 use nfd_sources::{FeatureInfo, FeatureKind};
 use nfd_template::{Data, Template};
 
@@ -20,12 +20,8 @@ const MAX_TERMS: usize = 32;
 pub(super) fn check((rule, place): &Written<'_>, may_run: bool, found: &mut Findings) {
     let branches = rule.match_any.iter().map(|branch| &branch.match_features);
     let runs = branches.chain([&rule.match_features].into_iter().filter(|terms| !terms.is_empty()));
-    for (field, source) in
-        [("labelsTemplate", &rule.labels_template), ("varsTemplate", &rule.vars_template)]
-    {
-        if source.is_empty() {
-            continue;
-        }
+    for (field, source) in rule.templates() {
+        let field = field.as_str();
         let mut report = |at, fault| found.push(locate(place.get(field), at, fault));
         let template = match Template::parse_only(source) {
             Ok(template) => template,
@@ -116,8 +112,10 @@ fn trial(field: &str, template: &Template, terms: &[Term]) -> Option<Failure> {
             Some(Failure { at: cause.position(), message, help, is_certain })
         }
     };
-    let least = run(least_sample(terms), true);
-    least.filter(|failure| failure.is_certain).or_else(|| run(sample(terms, |_| true, "1"), false))
+    // Where a count may be 0, other nodes hand over more.
+    let least = run(least_sample(terms), !terms.iter().any(holds_for_none));
+    let least = least.filter(|failure| failure.is_certain || terms.iter().any(holds_for_none));
+    least.or_else(|| run(sample(terms, |_| true, "1"), false))
 }
 
 fn selects_elements(term: &Term) -> bool {
@@ -128,9 +126,13 @@ fn selects_elements(term: &Term) -> bool {
         })
 }
 
+fn holds_for_none(term: &Term) -> bool {
+    term.count_test().is_some_and(|test| matches!(test.test(Some("0")), Ok(true)))
+}
+
 /// The least that a template sees where these terms hold. A `Value` may bring a line's `=` with it.
 pub(super) fn least_sample(terms: &[Term]) -> Data {
-    sample(terms, selects_elements, "1=1")
+    sample(terms, |term| selects_elements(term) && !holds_for_none(term), "1=1")
 }
 
 /// One made-up element for each term that `has_one`, if its feature is known.
@@ -155,8 +157,10 @@ fn double_count(source: &str, terms: &[Term]) -> Option<(usize, Fault)> {
             other.feature == term.feature && !exclusion::pass_nothing_in_common(term, other)
         };
         let at = position_of_len(source, &term.feature).filter(|_| has_instances)?;
-        let lists_twice = term.match_name.is_some() && term.match_expressions.is_some()
-            || terms[..index].iter().any(overlaps);
+        let only_counts = term.count_test().is_some() && term.element_tests().next().is_none();
+        let lists_twice =
+            term.match_name.is_some() && term.match_expressions.is_some() && !only_counts
+                || terms[..index].iter().any(overlaps);
         let message = format_args!(
             "`len` counts an instance of {} once for each term or matchName that it passes",
             term.feature
@@ -182,6 +186,9 @@ fn position_of_len(source: &str, feature: &str) -> Option<usize> {
 
 /// The names that an element of the feature can have, if they are known.
 fn sample_names(feature: &str) -> Option<&'static [&'static str]> {
+    if [NODE_LABEL, NODE_INFO].contains(&feature) {
+        return Some(&["Name", "Value"]);
+    }
     let feature = FeatureInfo::find(feature)?;
     match feature.kinds {
         [FeatureKind::Instances] => feature.elements,

@@ -32,7 +32,23 @@ fn expressions() {
         local.label a: {op: GeLe, value: ["1", "2"]}
         local.label a: {op: GeLe, value: ["6.1", "5.9"], type: version} => W never-matches
         local.label a: {op: GeLe, value: ["6.1", "6.1"], type: version}
-        local.label a: {op: Gt, value: [4Gi]} => E expression «4Gi» write decimal digits
+        local.label a: {op: Gt, value: [4Gi]} => E expression «4Gi» add `type: quantity`
+        local.label a: {op: Gt, value: [4GB]} => E expression «4GB» write decimal digits
+        local.label a: {op: GtLt, value: ["1", "2"], type: quantity}
+        local.label a: {op: Gt, value: [4GB], type: quantity} => E expression «4GB» write a number with k
+        local.label a: {op: GeLe, value: [1Ti, 1T], type: quantity} => E expression «[1Ti, 1T]» put the lower
+        kernel.version full: {op: GeLe, value: [5.14.0-427.el9_4.x86_64, "6.6.56+"], type: version}
+        pci.device _count: {op: Lt, value: ["8"]}
+        pci.device _count: {op: Lt, value: ["0"]} => W never-matches «["0"]» for none
+        pci.device _count: {op: In, value: [eight]} => W never-matches «eight» write decimal digits
+        node.label example.com/pool: {op: In, value: [train]}
+        node.label pool=train: {op: Exists} => W never-matches «pool=train» give the key alone
+        node.label feature.node.kubernetes.io/gpu: {op: Exists} => W never-matches «feature.node.kubernetes.io/gpu» test an earlier
+        node.labels pool: {op: Exists} => W unknown-feature «node.labels» did you mean `node.label`?
+        node.info kernelVersion: {op: Ge, value: [5.14.0-427.el9_4.x86_64], type: version}
+        node.info kubeletversion: {op: Exists} => W unknown-feature «kubeletversion» did you mean `kubeletVersion`?
+        pci.device _count: {op: Exists} => E expression «Exists» compare it
+        cpu.cpuid _count: {op: Ge, value: ["2"]} => W expression «_count» to count its elements
         local.label a: {op: Gt, value: ["5.15"]} => E expression «"5.15"» add `type: version`
         local.label a: {op: Gt, value: [new], type: version} => E expression «new» write up to three
         local.label a: {op: Gt, value: ["1"], type: semver} => E expression «semver» write `type: version`
@@ -126,6 +142,10 @@ fn outputs_and_templates() {
         labelsTemplate: "{{ range .pci.device }}{{ .vendor }}={{ (index $.pci.device 3).class }}{{ end }}"
         labelsTemplate: "a={{ nope }}" => E template «nope»
         varsTemplate: "a={{ now }}" => E template «now»
+        labels: {a: "@node.label.topology.kubernetes.io/zone"}
+        labels: {a: "@node.info.bootID"} => W unknown-feature
+        annotationsTemplate: "a={{ nope }}" => E template «nope»
+        extendedResourcesTemplate: "a" => E template «"a"» make every line
         labelsTemplate: "a={{ len .usb.device }}" => E template «.usb.device» a template sees only
         labelsTemplate: "a={{ (first .pci.device).Vendor }}" => E template
         labelsTemplate: "a" => E template «"a"» make every line
@@ -320,4 +340,13 @@ fn an_object_for_which_the_others_leave_no_room_is_an_error() {
         ["E budget «name» a master reads none of them"]
     );
     assert!(findings[0].message.ends_with("of the 16384 KiB for all objects of its kind"));
+}
+
+#[test]
+fn a_label_that_another_rule_gives_is_not_in_node_label() {
+    let unset = term("node.label a.io/tier: {op: DoesNotExist}");
+    let giver = format!("{{name: giver, labels: {{a.io/tier: low}}, matchFeatures: [{unset}]}}");
+    assert_finds(&object("o", &format!("[{giver}]")), "");
+    let rules = format!("[{giver}, {{name: reader, matchFeatures: [{unset}]}}]");
+    assert_finds(&object("o", &rules), "W never-matches «a.io/tier» test an earlier rule's label");
 }

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use crate::{Actual, CompiledRule, Evaluation, Verdict};
 
-fn features() -> Features {
+pub(super) fn features() -> Features {
     let device =
         |vendor, class, vfs| json!({"attributes": {"vendor": vendor, "class": class, "vfs": vfs}});
     serde_json::from_value(json!({
@@ -19,16 +19,16 @@ fn features() -> Features {
     .unwrap()
 }
 
-fn compile(rule: Value) -> CompiledRule {
+pub(super) fn compile(rule: Value) -> CompiledRule {
     CompiledRule::new(serde_json::from_value(rule).unwrap())
 }
 
 /// `Some(matched)`, or `None` if the rule fails.
-fn outcome(rule: Value) -> Option<bool> {
+pub(super) fn outcome(rule: Value) -> Option<bool> {
     Evaluation::new(&features()).run(&compile(rule)).ok().map(|outputs| outputs.is_some())
 }
 
-fn term(feature: &str, expressions: &[(&str, &str, &[&str])]) -> Value {
+pub(super) fn term(feature: &str, expressions: &[(&str, &str, &[&str])]) -> Value {
     let expressions: serde_json::Map<_, _> = (expressions.iter())
         .map(|(key, op, values)| (key.to_string(), json!({"op": op, "value": values})))
         .collect();

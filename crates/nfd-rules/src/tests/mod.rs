@@ -1,3 +1,4 @@
 mod budgets;
 mod cases;
+mod counts;
 mod properties;

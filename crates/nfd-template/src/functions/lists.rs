@@ -71,7 +71,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-fn list(value: Value<'_>) -> Result<List<'_>> {
+pub(super) fn list(value: Value<'_>) -> Result<List<'_>> {
     if let Value::List(list) = value {
         Ok(list)
     } else {

@@ -12,6 +12,7 @@ mod encoding;
 mod json;
 mod lists;
 mod math;
+mod nfd;
 mod paths;
 mod regexps;
 mod semver;
@@ -25,7 +26,7 @@ use crate::{
     value::{IntType, Value},
 };
 
-const TABLES: [&[Function]; 15] = [
+const TABLES: [&[Function]; 16] = [
     builtin::FUNCTIONS,
     compare::FUNCTIONS,
     strings::FUNCTIONS,
@@ -41,6 +42,7 @@ const TABLES: [&[Function]; 15] = [
     url::FUNCTIONS,
     semver::FUNCTIONS,
     dates::FUNCTIONS,
+    nfd::FUNCTIONS,
 ];
 
 /// The Sprig functions whose result is not decided by their arguments, by what else decides it.

@@ -5,6 +5,7 @@ mod explain;
 mod features;
 mod guards;
 mod mistakes;
+mod node_input;
 mod prediction;
 
 use std::process::Command;

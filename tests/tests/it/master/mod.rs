@@ -6,6 +6,7 @@ mod cost;
 mod faults;
 mod healing;
 mod leadership;
+mod node_input;
 mod outputs;
 mod policy;
 mod reports;

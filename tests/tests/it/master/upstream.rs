@@ -2,6 +2,7 @@
 
 use nfd_tests::{Cluster, Relay};
 
+use super::node_input::{in_pool, relabel};
 use super::*;
 
 #[test]
@@ -121,4 +122,73 @@ fn a_rule_crd_without_status_is_named_once() {
     until_event(&cluster, "bad", "OutputRejected", "bad key");
     stays("it does not keep trying", || master.user.count("patch", "nodefeaturerules/status") <= 1);
     assert_eq!(lines_with(&master, "status"), 1, "{}", master.log());
+}
+
+/// A schema with the fields that upstream's has, and no status.
+fn upstreams_rule_schema() -> Value {
+    let object = |fields: Value| json!({"type": "object", "properties": fields});
+    let list = |item: &Value| json!({"type": "array", "items": item});
+    let map = |value: &Value| json!({"type": "object", "additionalProperties": value});
+    let string = json!({"type": "string"});
+    let operators = "In NotIn InRegexp Exists DoesNotExist Gt Ge Lt Le GtLt GeLe IsTrue IsFalse";
+    let op = json!({"type": "string", "enum": Value::from_iter(operators.split(' '))});
+    let test = object(json!({"op": op, "type": string, "value": list(&string)}));
+    let terms = list(&object(
+        json!({"feature": string, "matchExpressions": map(&test), "matchName": test}),
+    ));
+    let rule = object(json!({
+        "name": string,
+        "labels": map(&string), "labelsTemplate": string,
+        "vars": map(&string), "varsTemplate": string,
+        "annotations": map(&string),
+        "extendedResources": map(&string),
+        "taints": list(&object(json!({"key": string, "value": string, "effect": string}))),
+        "matchFeatures": terms,
+        "matchAny": list(&object(json!({"matchFeatures": terms}))),
+    }));
+    object(json!({"spec": object(json!({"rules": list(&rule)}))}))
+}
+
+#[test]
+fn the_node_counts_and_quantities_mean_the_same_under_upstreams_crd() {
+    let cluster = Cluster::take();
+    for (node, pool, gpus, bytes) in [("big", "train", 8, 1u64 << 40), ("small", "web", 7, 1 << 38)]
+    {
+        cluster.add_node(node);
+        relabel(&cluster, node, json!({"a.io/pool": pool}));
+        let mut spec = attributes("memory.size", json!({"total_bytes": bytes.to_string()}));
+        let cards = vec![json!({"attributes": {"vendor": "10de"}}); gpus];
+        spec["features"]["instances"] = json!({"pci.device": {"elements": cards}});
+        cluster.add_features(node, spec);
+    }
+    let rule =
+        |name: &str, term| json!({"name": name, "labels": {name: "1"}, "matchFeatures": [term]});
+    let count =
+        json!({"vendor": {"op": "In", "value": ["10de"]}, "_count": {"op": "Ge", "value": ["8"]}});
+    let size = json!({"total_bytes": {"op": "Ge", "value": ["0.5Ti"], "type": "quantity"}});
+    let rules = json!([
+        rule("pool", in_pool("train")),
+        rule("count", json!({"feature": "pci.device", "matchExpressions": count})),
+        rule("size", json!({"feature": "memory.size", "matchExpressions": size})),
+    ]);
+    let check = || {
+        assert_eq!(cluster.add_rules("new", rules.clone())["spec"]["rules"], rules);
+        let _master = master(&cluster, json!({"ruleRemovalDelay": "0s"})).start();
+        let all = ["label a.io/pool=train", "label ~/count=1", "label ~/pool=1", "label ~/size=1"];
+        until_outputs(&cluster, "big", all);
+        stays("none matches the other", || outputs(&cluster, "small") == ["label a.io/pool=web"]);
+        cluster.delete(&format!("{RULES}/new"));
+        until_outputs(&cluster, "big", ["label a.io/pool=train"]);
+    };
+    check();
+
+    cluster.add_rules("probe", json!([{"name": "probe", "annotationsTemplate": "a=b"}]));
+    edit_crd(&cluster, "nodefeaturerules", |version| {
+        version["subresources"] = Value::Null;
+        version["additionalPrinterColumns"] = Value::Null;
+        version["schema"]["openAPIV3Schema"] = upstreams_rule_schema();
+    });
+    let probe = || cluster.get(&format!("{RULES}/probe"))["spec"]["rules"].take();
+    until_eq(probe, json!([{"name": "probe"}]));
+    check();
 }
