@@ -29,18 +29,27 @@ impl ClusterArgs {
         master: &MasterChoice,
         read: impl AsyncFnOnce(&Reader<'_>) -> Result<Fleet, nfd_inspect::Error>,
     ) -> Result<Fleet, Error> {
+        self.run(master, read).inspect(|fleet| fleet.warnings().iter().for_each(nfd_terminal::warn))
+    }
+
+    /// Reads anything, with progress on a terminal.
+    pub fn run<T>(
+        &self,
+        master: &MasterChoice,
+        read: impl AsyncFnOnce(&Reader<'_>) -> Result<T, nfd_inspect::Error>,
+    ) -> Result<T, Error> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let spinner = ProgressBar::new_spinner();
         spinner.enable_steady_tick(Duration::from_millis(100));
         let progress = |path: &ApiPath, items| {
             spinner.set_message(format!("reading {}: {items}", escape(&path.to_string())));
         };
-        let fleet: Result<Fleet, Error> = runtime.map_err(Error::Runtime)?.block_on(async {
+        let result = runtime.map_err(Error::Runtime)?.block_on(async {
             let client =
                 Client::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
             Ok(read(&Reader::new(&client, master, &progress)).await?)
         });
         spinner.finish_and_clear();
-        fleet.inspect(|fleet| fleet.warnings().iter().for_each(nfd_terminal::warn))
+        result
     }
 }

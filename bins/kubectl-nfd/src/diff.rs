@@ -1,15 +1,17 @@
 //! `diff`: what applying or deleting rules would change across the cluster.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use nfd_inspect::{Action, ChangeGroup, Diff, MasterChoice, Step};
+use nfd_inspect::{
+    Action, ChangeGroup, Diff, GroupChange, Hit, MasterChoice, ProblemKind, Step, Survey,
+};
 use nfd_terminal::{Format, Outcome, count, heading, table};
+use serde::Serialize;
 
 use crate::cluster::ClusterArgs;
 use crate::input::RuleArgs;
-use crate::phrases::{lines, loss_lines, paragraphs, release_lines, some_of, spell};
-use crate::{Error, findings};
+use crate::phrases::{gaps, lines, loss_lines, nodes, paragraphs, release_lines, some_of, spell};
+use crate::{Error, findings, hits};
 
 /// A value that differs on every node must not push the other changes out of view.
 const VALUES_SHOWN: usize = 10;
@@ -18,25 +20,66 @@ const PROBLEMS_SHOWN: usize = 20;
 /// The flags of `diff`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files or folders with NodeFeatureRules to apply, or - for standard input
+    /// Files or folders with NodeFeatureRules and NodeFeatureGroups to apply, or - for standard input
     #[arg(short = 'f', long = "nodefeaturerule-file", alias = "filename")]
     #[arg(value_name = "PATH", num_args = 1.., required_unless_present = "delete")]
     rule_paths: Vec<PathBuf>,
-    /// NodeFeatureRules to delete
+    /// NodeFeatureRules to delete, and NodeFeatureGroups as NAMESPACE/NAME
     #[arg(long, value_name = "NAME", value_delimiter = ',', num_args = 1..)]
     delete: Vec<String>,
+    /// What gives exit code 1
+    #[arg(long, value_name = "LIST", value_enum, value_delimiter = ',', default_value = "change")]
+    fail_on: Vec<FailOn>,
     #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
     master: MasterChoice,
 }
 
-/// Runs the command. Any difference is a finding.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FailOn {
+    /// Anything would differ
+    Change,
+    /// A node would lose an output, or a group a member
+    Removal,
+    /// A node would get a NoExecute taint
+    Eviction,
+    /// A rule would newly fail, or an output be rejected
+    Failure,
+}
+
+#[derive(Serialize)]
+struct Printed {
+    #[serde(flatten)]
+    diff: Diff,
+    groups: Vec<GroupChange>,
+    workloads: Survey<Hit>,
+}
+
+impl FailOn {
+    /// A change that a guard would hold counts: the hold ends, and the pipeline is the place to stop.
+    fn is_met(self, Printed { diff, groups, .. }: &Printed) -> bool {
+        let mut changes = diff.eventual_changes();
+        let leaves = groups.iter().any(|one| !one.leaving.is_empty());
+        let fails = groups.iter().any(|one| !one.failures.is_empty());
+        let joins = groups.iter().any(|one| !one.joining.is_empty());
+        match self {
+            Self::Change => !diff.is_empty() || leaves || fails || joins,
+            Self::Removal => leaves || changes.any(|one| one.step.after.is_none()),
+            Self::Eviction => changes.any(|one| one.evicts),
+            Self::Failure => {
+                fails || diff.problems.iter().any(|one| one.kind != ProblemKind::Overridden)
+            }
+        }
+    }
+}
+
+/// Runs the command.
 pub fn run(
-    Args { rule_paths, delete, cluster, master }: Args,
+    Args { rule_paths, delete, fail_on, cluster, master }: Args,
     format: Format,
 ) -> Result<Outcome, Error> {
-    let mut apply = Vec::new();
+    let (mut apply, mut apply_groups) = (Vec::new(), Vec::new());
     if !rule_paths.is_empty() {
         let rules = RuleArgs { rule_paths }.load()?;
         // A preview of a part of the rules would pass for one of the whole.
@@ -44,20 +87,36 @@ pub fn run(
             return Err(Error::RulesLeftOut);
         }
         apply = rules.sets;
+        apply_groups.extend(rules.groups.into_iter().map(|one| (one.namespace, one.rules)));
     }
-    let diff = cluster.read(&master, async |reader| reader.fleet().await)?.diff(apply, &delete)?;
-    nfd_terminal::report(format, &diff, || describe(&diff))?;
-    Ok(Outcome::finding_if(!diff.is_empty()))
+    let (delete_groups, delete): (Vec<_>, _) = delete.into_iter().partition(|it| it.contains('/'));
+    let (printed, warnings) = cluster.run(&master, async |reader| {
+        let fleet = reader.fleet().await?;
+        let diff = fleet.diff(apply, &delete)?;
+        let groups = reader.diff_groups(&fleet, apply_groups, &delete_groups).await?;
+        let workloads = reader.impact(&fleet, &diff).await;
+        Ok((Printed { diff, groups, workloads }, fleet.warnings().to_vec()))
+    })?;
+    warnings.iter().for_each(nfd_terminal::warn);
+    if !printed.groups.is_empty() && printed.diff.master.lists_groups == Some(false) {
+        nfd_terminal::warn(
+            "the master's feature gate NodeFeatureGroupAPI is off, so it lists no members",
+        );
+    }
+    nfd_terminal::report(format, &printed, || describe(&printed))?;
+    Ok(Outcome::finding_if(fail_on.iter().any(|one| one.is_met(&printed))))
 }
 
-fn describe(diff: &Diff) -> String {
+fn describe(Printed { diff, groups, workloads }: &Printed) -> String {
     let nodes = count(diff.node_count, "node");
+    let objects = objects(diff).into_iter().chain(groups.iter().flat_map(group));
     paragraphs([
-        lines([format!("Master config: {}", diff.master)].into_iter().chain(objects(diff))),
+        lines([format!("Master config: {}", diff.master)].into_iter().chain(objects)),
         heading(&format!("{} of {nodes} would change", diff.changed_node_count))
             + &changes(&diff.changes),
         titled("Not written", changes(&diff.withheld)),
-        titled("Warnings", lines(warnings(diff))),
+        titled("Workloads that are hit", hits::describe(&workloads.found)),
+        titled("Warnings", lines(warnings(diff).into_iter().chain(gaps(workloads)))),
     ])
 }
 
@@ -67,18 +126,33 @@ fn titled(title: &str, body: String) -> String {
 
 fn objects(diff: &Diff) -> Vec<String> {
     let described = diff.objects.iter().flat_map(|object| {
-        let action = match object.action {
-            Action::Created => "created",
-            Action::Configured => "configured",
-            Action::Unchanged => "unchanged",
-            Action::Deleted => "deleted",
-        };
+        let action = action(object.action);
         let rules = (object.rules.iter()).map(|rule| {
             format!("  rule {:?} matches {}", rule.name, count(rule.node_count, "node"))
         });
         [format!("NodeFeatureRule {} would be {action}", object.name)].into_iter().chain(rules)
     });
     described.collect()
+}
+
+fn group(one: &GroupChange) -> Vec<String> {
+    let (action, members) = (action(one.action), count(one.node_count, "member"));
+    let moves = [('+', &one.joining), ('-', &one.leaving)].into_iter();
+    let moves = moves.filter(|(_, names)| !names.is_empty());
+    let failures =
+        one.failures.iter().map(|(cause, names)| format!("  {cause} ({})", nodes(names)));
+    let moves = moves.map(|(sign, names)| format!("  {sign} {}", nodes(names)));
+    let head = format!("NodeFeatureGroup {} would be {action}, with {members}", one.name);
+    [head].into_iter().chain(moves).chain(failures).collect()
+}
+
+fn action(action: Action) -> &'static str {
+    match action {
+        Action::Created => "created",
+        Action::Configured => "configured",
+        Action::Unchanged => "unchanged",
+        Action::Deleted => "deleted",
+    }
 }
 
 fn changes(groups: &[ChangeGroup]) -> String {
@@ -108,10 +182,6 @@ fn change(Step { kind, name, before, after, takes_over, .. }: &Step) -> String {
         (None, Some(after)) => format!("{} {}", if *takes_over { '~' } else { '+' }, item(after)),
         (Some(before), Some(after)) => format!("~ {} (was {before:?})", item(after)),
     }
-}
-
-fn nodes(names: &[Arc<str>]) -> String {
-    format!("{}: {}", count(names.len(), "node"), some_of(names))
 }
 
 /// One line per name among the groups that pass the test.

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use nfd_features::AttributeSet;
 use nfd_lint::{NodeReports, Rules};
-use nfd_policy::{Decision, Kind, NodeFacts, Origin};
+use nfd_policy::{Decision, Kind, Membership, Origin, memberships};
 use nfd_terminal::{Format, Outcome, count, heading, table};
 use serde::Serialize;
 
+use crate::facts::{self, FactArgs};
 use crate::input::{self, RuleArgs};
 use crate::{Error, findings};
 
@@ -17,35 +18,36 @@ use crate::{Error, findings};
 pub struct Args {
     #[command(flatten)]
     rules: RuleArgs,
-    /// Files or folders with NodeFeatures or the output of `nfd export features`, or - for standard input
+    /// Files or folders with NodeFeatures, the output of `nfd export features` or snapshots, or - for standard input
     #[arg(short = 'n', long = "nodefeature-file", value_name = "PATH", required = true, num_args = 1..)]
     feature_paths: Vec<PathBuf>,
+    #[command(flatten)]
+    facts: FactArgs,
 }
 
 /// Runs the command.
 pub fn run(args: &Args, format: Format) -> Result<Outcome, Error> {
     input::stdin_once(&args.rules.rule_paths, &args.feature_paths)?;
     let rules = args.rules.load()?;
-    let (nodes, some_left_out) = input::nodes(&args.feature_paths)?;
+    let (mut nodes, some_left_out) = input::nodes(&args.feature_paths)?;
+    let facts = args.facts.facts();
+    nodes.iter_mut().for_each(|node| node.facts = facts.clone());
+    let groups = rules.groups.iter().map(|group| &group.rules);
+    facts::warn_if_unknown(&facts, rules.sets.iter().chain(groups));
     let outcome = run_on(&rules, &nodes, format)?;
     Ok(if some_left_out { Outcome::Finding } else { outcome })
 }
 
 /// Decides for each node and prints the result. A failed rule or a rejected output is a finding.
 pub fn run_on(rules: &Rules, nodes: &[NodeReports], format: Format) -> Result<Outcome, Error> {
-    let mut all_rules = rules.sets.iter().flat_map(|set| set.rules());
-    if all_rules.any(|rule| rule.reads_node())
-        && nodes.iter().any(|node| node.facts == NodeFacts::default())
-    {
-        nfd_terminal::warn(
-            "the Node is not known here, so no term on node.label or node.info holds",
-        );
-    }
     let decisions: Vec<(&str, Decision)> =
         (nodes.iter()).map(|node| (&*node.name, node.decide(&rules.sets))).collect();
     let results: BTreeMap<_, _> = decisions
         .iter()
-        .map(|(node, decision)| (*node, NodeResult::new(decision, rules)))
+        .zip(nodes)
+        .map(|((name, decision), node)| {
+            (*name, NodeResult::new(decision, groups(rules, node), rules))
+        })
         .collect();
     let printed = match results.values().next() {
         Some(only) if results.len() == 1 => Printed::One(only),
@@ -57,6 +59,16 @@ pub fn run_on(rules: &Rules, nodes: &[NodeReports], format: Format) -> Result<Ou
     })?;
     let is_faulty = |one: &NodeResult<'_>| !one.failed_rules.is_empty() || !one.rejected.is_empty();
     Ok(Outcome::finding_if(results.values().any(is_faulty)))
+}
+
+/// How the node fares in each group, by `namespace/name` or by the name alone.
+fn groups(rules: &Rules, node: &NodeReports) -> BTreeMap<String, Membership> {
+    let sets = Vec::from_iter(rules.groups.iter().map(|group| &group.rules));
+    let names = rules.groups.iter().map(|group| match &group.namespace {
+        Some(namespace) => format!("{namespace}/{}", group.rules.name()),
+        None => group.rules.name().to_string(),
+    });
+    names.zip(memberships(&node.input(&node.config(), &[]), &sets)).collect()
 }
 
 #[derive(Serialize)]
@@ -78,8 +90,10 @@ struct NodeResult<'a> {
     taints: Vec<Taint<'a>>,
     #[serde(serialize_with = "AttributeSet::serialize_map")]
     matched: &'a AttributeSet,
-    failed_rules: Vec<FailedRule<'a>>,
-    rejected: Vec<Rejected<'a>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    groups: BTreeMap<String, bool>,
+    failed_rules: Vec<FailedRule>,
+    rejected: Vec<Rejected>,
 }
 
 #[derive(Serialize)]
@@ -89,37 +103,44 @@ struct Taint<'a> {
     effect: &'a str,
 }
 
+/// A rule that failed or could not be read.
 #[derive(Serialize)]
-struct FailedRule<'a> {
-    object: &'a str,
-    rule: &'a str,
-    error: String,
+pub struct FailedRule {
+    pub object: String,
+    pub rule: String,
+    pub error: String,
 }
 
+impl From<&nfd_policy::FailedRule> for FailedRule {
+    fn from(failed: &nfd_policy::FailedRule) -> Self {
+        let (object, rule) = (failed.object.to_string(), failed.rule.to_string());
+        Self { object, rule, error: failed.error.to_string() }
+    }
+}
+
+/// An output that the master refuses.
 #[derive(Serialize)]
-struct Rejected<'a> {
-    kind: Kind,
-    name: &'a str,
-    reason: String,
+pub struct Rejected {
+    pub kind: Kind,
+    pub name: String,
+    pub reason: String,
+}
+
+impl From<&nfd_policy::Rejected> for Rejected {
+    fn from(nfd_policy::Rejected { output, reason, .. }: &nfd_policy::Rejected) -> Self {
+        Self { kind: output.kind, name: output.name.clone(), reason: reason.to_string() }
+    }
 }
 
 impl<'a> NodeResult<'a> {
-    fn new(decision: &'a Decision, rules: &'a Rules) -> Self {
+    fn new(decision: &'a Decision, groups: BTreeMap<String, Membership>, rules: &Rules) -> Self {
         let unreadable = findings::errors(&rules.findings).map(|finding| FailedRule {
-            object: finding.object.as_deref().unwrap_or_default(),
-            rule: finding.rule.as_deref().unwrap_or_default(),
+            object: finding.object.clone().unwrap_or_default(),
+            rule: finding.rule.clone().unwrap_or_default(),
             error: finding.to_string(),
         });
-        let failed = decision.failed_rules.iter().map(|one| FailedRule {
-            object: &one.object,
-            rule: &one.rule,
-            error: one.error.to_string(),
-        });
-        let rejected = decision.rejected.iter().map(|one| Rejected {
-            kind: one.output.kind,
-            name: &one.output.name,
-            reason: one.reason.to_string(),
-        });
+        let failed = decision.failed_rules.iter();
+        let failed = failed.chain(groups.values().flat_map(|one| &one.failure));
         let wanted = &decision.wanted;
         let taints = wanted.taints.iter().map(|taint| Taint {
             key: &taint.key,
@@ -132,8 +153,9 @@ impl<'a> NodeResult<'a> {
             extended_resources: &wanted.extended_resources,
             taints: taints.collect(),
             matched: &decision.matched,
-            failed_rules: unreadable.chain(failed).collect(),
-            rejected: rejected.collect(),
+            failed_rules: unreadable.chain(failed.map(FailedRule::from)).collect(),
+            rejected: decision.rejected.iter().map(Rejected::from).collect(),
+            groups: groups.into_iter().map(|(name, one)| (name, one.is_member)).collect(),
         }
     }
 }
@@ -167,6 +189,10 @@ fn describe(node: &str, decision: &Decision, result: &NodeResult<'_>, rules: &Ru
     let vars = decision.matched.iter().filter(|(name, _)| !is_label(name));
     section(&["VAR", "VALUE"], vars.map(|(name, value)| vec![name.into(), value.into()]).collect());
 
+    let groups = (result.groups.iter())
+        .map(|(name, is_member)| vec![name.clone(), if *is_member { "yes" } else { "no" }.into()]);
+    section(&["GROUP", "MEMBER"], groups.collect());
+
     let overridden = decision.overridden.iter().map(|one| {
         let lost = &one.output;
         let name = format!("{} {}", lost.kind, lost.name);
@@ -179,7 +205,7 @@ fn describe(node: &str, decision: &Decision, result: &NodeResult<'_>, rules: &Ru
     });
     section(&["REJECTED", "FROM", "REASON"], rejected.collect());
     let failed = result.failed_rules.iter();
-    let failed = failed.map(|one| vec![one.rule.into(), one.object.into(), one.error.clone()]);
+    let failed = failed.map(|one| vec![one.rule.clone(), one.object.clone(), one.error.clone()]);
     section(&["FAILED RULE", "OBJECT", "ERROR"], failed.collect());
     text
 }

@@ -20,10 +20,18 @@ pub enum Error {
     RulesLeftOut,
     #[error("the files say nothing of node {node:?}, only of {known}")]
     NodeNotInFiles { node: String, known: String },
+    #[error(
+        "{0:?} is neither a node nor KIND/NAME of a pod, DaemonSet, Deployment, StatefulSet, CronJob or Job"
+    )]
+    Subject(String),
+    #[error("{0} goes only with a node")]
+    OnlyForNodes(&'static str),
     #[error("no node or feature {0:?} found")]
     NoNodeOrFeature(String),
     #[error("cannot prepare for network requests: {0}")]
     Runtime(io::Error),
+    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))]
+    Several(Vec<Error>),
     #[error(transparent)]
     Connect(#[from] nfd_api::ConnectError),
     #[error(transparent)]

@@ -4,30 +4,37 @@ use std::path::PathBuf;
 
 use nfd_inspect::{
     Fleet, Item, MasterChoice, NodeExplanation, RuleReport, State, WorkerPod, WorkerReport,
+    WorkloadKind,
 };
 use nfd_policy::Kind;
 use nfd_policy::names::PAUSED;
 use nfd_rules::{Actual, COUNT, TermReport, Verdict};
 use nfd_terminal::{Format, Outcome, count, heading, table};
 
-use crate::Error;
 use crate::cluster::ClusterArgs;
+use crate::facts::{self, FactArgs};
 use crate::input::{self, RuleArgs};
 use crate::phrases::{lines, loss_lines, pairs, paragraphs, release_lines, some_of, spell};
+use crate::{Error, explain_pod};
 
 /// The flags of `explain`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The node
+    /// The node; or pod/NAME, or a workload such as ds/NAME
     node: String,
-    /// Only this label, annotation, resource or taint; the default prefix may be left out
+    /// Only this label, annotation, resource or taint, as KEY or KEY=VALUE; the default prefix may be left out
     label: Option<String>,
     /// A file or folder with NodeFeatureRules to take as applied, or - for standard input
     #[arg(short = 'f', long = "nodefeaturerule-file", alias = "filename", value_name = "PATH")]
     rule_paths: Vec<PathBuf>,
-    /// Read no cluster, but this file or folder with NodeFeatures or the output of `nfd export features`
+    /// Read no cluster, but this file or folder with NodeFeatures, the output of `nfd export features` or snapshots. After pod/NAME, its namespace
     #[arg(short = 'n', long = "nodefeature-file", value_name = "PATH")]
     feature_paths: Vec<PathBuf>,
+    /// The namespace of the pod or workload [default: that of the context]
+    #[arg(long, value_name = "NAMESPACE", conflicts_with = "feature_paths")]
+    namespace: Option<String>,
+    #[command(flatten)]
+    facts: FactArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
@@ -36,10 +43,32 @@ pub struct Args {
 
 /// Runs the command.
 pub fn run(args: Args, format: Format) -> Result<Outcome, Error> {
-    let Args { node, label, rule_paths, feature_paths, cluster, master } = args;
+    let Args { node, label, rule_paths, feature_paths, namespace, facts, cluster, master } = args;
+    let node = match node.split_once('/') {
+        Some(("node" | "nodes" | "no", name)) => name.to_owned(),
+        // A node that comes from a file may be named after its path.
+        Some((kind, _))
+            if feature_paths.is_empty()
+                || WorkloadKind::parse(kind).is_some() && rule_paths.is_empty() =>
+        {
+            if label.is_some() || !rule_paths.is_empty() {
+                return Err(Error::OnlyForNodes(if label.is_some() { "a label" } else { "-f" }));
+            }
+            // To everyone who knows kubectl, -n after a pod is its namespace.
+            let namespace = namespace.or(feature_paths.last().map(|it| it.display().to_string()));
+            return explain_pod::run(&node, namespace.as_deref(), &cluster, format);
+        }
+        _ => node,
+    };
     input::stdin_once(&rule_paths, &feature_paths)?;
-    let apply =
-        if rule_paths.is_empty() { Vec::new() } else { RuleArgs { rule_paths }.load()?.sets };
+    let mut apply = Vec::new();
+    if !rule_paths.is_empty() {
+        let rules = RuleArgs { rule_paths }.load()?;
+        if !rules.groups.is_empty() {
+            nfd_terminal::warn("NodeFeatureGroups are left out; dryrun and diff take them");
+        }
+        apply = rules.sets;
+    }
     let fleet = if feature_paths.is_empty() {
         cluster.read(&master, async |reader| reader.node(&node, apply).await)?
     } else {
@@ -48,6 +77,9 @@ pub fn run(args: Args, format: Format) -> Result<Outcome, Error> {
         let found = nodes.into_iter().find(|one| one.name == node);
         let found = found.ok_or_else(|| Error::NodeNotInFiles { node: node.clone(), known })?;
         let mut fleet = Fleet::offline(master.offline()?, &node, found.reports);
+        let facts = facts.facts();
+        facts::warn_if_unknown(&facts, &apply);
+        fleet.assume(&facts);
         fleet.apply(apply);
         fleet.warnings().iter().for_each(nfd_terminal::warn);
         fleet
@@ -83,6 +115,9 @@ fn describe(all: &NodeExplanation, label: Option<&str>) -> String {
             if all.rules.is_empty() { "NodeFeature or rule" } else { "rule that matches" };
         blocks.push(lines([format!("No {unmatched} gives {label}.")]));
     }
+    let other_value = all.missing_value.iter().filter(|_| !all.items.is_empty());
+    let other_value = other_value.map(|value| format!("Nothing gives it the value {value:?}."));
+    blocks.push(lines(other_value.chain(all.hint.iter().map(|hint| hint.message.clone()))));
     // Why a rule matched is of interest only to someone who asks for its label.
     blocks.push(all.rules.iter().map(|report| rule(report, label.is_some())).collect());
     paragraphs(blocks)
@@ -143,7 +178,8 @@ fn state(item: &Item) -> String {
     }
 }
 
-fn rule(report: &RuleReport, with_matching_terms: bool) -> String {
+/// How a rule came out, term by term.
+pub fn rule(report: &RuleReport, with_matching_terms: bool) -> String {
     let verdict = match &report.verdict {
         Verdict::Holds => "matches".into(),
         Verdict::Misses => "does not match".into(),

@@ -5,12 +5,18 @@ mod diff;
 mod dryrun;
 mod error;
 mod explain;
+mod explain_pod;
+mod facts;
 mod features;
 mod findings;
+mod hits;
 mod input;
 mod phrases;
+mod snapshot;
 mod test;
+mod uses;
 mod validate;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -37,12 +43,16 @@ enum Command {
     Validate(validate::Args),
     /// Show what rules would give a node whose features are in a file
     Dryrun(dryrun::Args),
+    /// Test rules against suites of cases, without a cluster
+    Verify(verify::Args),
     /// Show what rules would give a node in the cluster
     Test(test::Args),
     /// Show what applying or deleting rules would change across the cluster
     Diff(diff::Args),
-    /// Show where a node's labels came from, and why a rule did not match
+    /// Show where a node's labels came from, why a rule did not match, or which nodes fit a pod
     Explain(explain::Args),
+    /// List the workloads and rules that depend on a label, resource or taint
+    Uses(uses::Args),
     /// List what rules can match on a node, or count nodes per value
     Features(features::Args),
     /// Print a shell's completion script
@@ -56,9 +66,11 @@ fn run(Flags { command, output }: Flags) -> Result<Outcome, Error> {
     match command {
         Command::Validate(args) => validate::run(&args, output),
         Command::Dryrun(args) => dryrun::run(&args, output),
+        Command::Verify(args) => verify::run(&args, output),
         Command::Test(args) => test::run(args, output),
         Command::Diff(args) => diff::run(args, output),
         Command::Explain(args) => explain::run(args, output),
+        Command::Uses(args) => uses::run(args, output),
         Command::Features(args) => features::run(args, output),
         Command::Completion { shell } => {
             nfd_terminal::completions::<Flags>(shell)?;

@@ -1,7 +1,7 @@
-//! Wording that `explain`, `diff` and `features` share.
+//! Wording that the commands which read a cluster share.
 
 use nfd_features::Attributes;
-use nfd_inspect::{HeldEviction, HeldLoss};
+use nfd_inspect::{HeldEviction, HeldLoss, Survey};
 use nfd_policy::Kind;
 use nfd_policy::names::ALLOW_EVICTION;
 use nfd_terminal::{count, escape};
@@ -43,12 +43,30 @@ pub fn lines(lines: impl IntoIterator<Item = String>) -> String {
 
 /// The first few names, as `a, b, c and 7 more`.
 pub fn some_of(names: &[impl AsRef<str>]) -> String {
+    some_of_many(names, names.len())
+}
+
+/// The same, where only the first of so many names are known.
+pub fn some_of_many(names: &[impl AsRef<str>], total: usize) -> String {
     const SHOWN: usize = 3;
     let shown: Vec<&str> = names.iter().take(SHOWN).map(AsRef::as_ref).collect();
-    match names.len() - shown.len() {
+    match total.saturating_sub(shown.len()) {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// As `4 nodes: a, b, c and 1 more`.
+pub fn nodes(names: &[impl AsRef<str>]) -> String {
+    format!("{}: {}", count(names.len(), "node"), some_of(names))
+}
+
+/// Why a list of workloads may lack some.
+pub fn gaps<T>(survey: &Survey<T>) -> Vec<String> {
+    let omitted = (survey.omitted > 0)
+        .then(|| format!("{} more pods and templates are left out", survey.omitted));
+    let all = survey.unchecked.iter().cloned().chain(omitted);
+    all.map(|gap| format!("Not all workloads are shown: {gap}.")).collect()
 }
 
 /// Joins the blocks of text that are not empty, with an empty line between them.

@@ -3,9 +3,7 @@
 use std::path::PathBuf;
 
 use nfd_lint::Lint;
-use nfd_policy::Config;
 use nfd_terminal::{Format, Outcome, count};
-use nfd_yaml::Yaml;
 use serde::Serialize;
 
 use crate::{Error, findings, input};
@@ -39,7 +37,8 @@ struct Printed<'a> {
 /// Runs the command.
 pub fn run(args: &Args, format: Format) -> Result<Outcome, Error> {
     let paths = [&args.paths[..], &args.more_paths].concat();
-    let lint = input::rule_files(&paths)?.lint(&config(args)?);
+    let files = input::rule_files(&paths)?;
+    let lint = files.lint(&input::master_config(args.master_config.as_deref())?);
     if lint.objects == 0 && lint.findings.is_empty() {
         return Err(input::nothing_found("NodeFeatureRule or NodeFeatureGroup", &paths, &[]));
     }
@@ -56,15 +55,4 @@ pub fn run(args: &Args, format: Format) -> Result<Outcome, Error> {
         )
     })?;
     Ok(Outcome::finding_if(errors > 0 || args.strict && warnings > 0))
-}
-
-fn config(args: &Args) -> Result<Config, Error> {
-    let Some(path) = &args.master_config else {
-        let mut config = Config::default();
-        config.enable_taints = true;
-        return Ok(config);
-    };
-    let reading = Yaml::open(path)?.read::<Config>()?;
-    reading.warnings.iter().filter(|one| !one.kind.is_only_spelling()).for_each(nfd_terminal::warn);
-    Ok(reading.value)
 }

@@ -105,12 +105,35 @@ pub struct Problem {
     pub message: String,
     /// The nodes.
     pub nodes: Vec<Arc<str>>,
+    /// What sort of thing that is.
+    pub kind: ProblemKind,
+}
+
+/// The sorts of [`Problem`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum ProblemKind {
+    /// A rule fails.
+    Failed,
+    /// The master refuses an output.
+    Rejected,
+    /// A later output of the same name wins.
+    Overridden,
 }
 
 impl Diff {
     /// Whether the new rules would make no difference to any node.
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.withheld.is_empty() && self.problems.is_empty()
+    }
+
+    /// What the master would write, at once or when a hold or a pause ends.
+    pub fn eventual_changes(&self) -> impl Iterator<Item = &ChangeGroup> {
+        let is_put_off = |one: &&ChangeGroup| {
+            !matches!(one.step.withheld, Some(Withheld::Foreign | Withheld::AnnotationsFull))
+        };
+        self.changes.iter().chain(self.withheld.iter().filter(is_put_off))
     }
 }
 
@@ -127,7 +150,7 @@ impl Fleet {
         future.change(self.as_applied(apply), delete);
 
         let mut steps: BTreeMap<Step, Vec<Arc<str>>> = BTreeMap::new();
-        let mut problems: BTreeMap<(Origin, String), Vec<Arc<str>>> = BTreeMap::new();
+        let mut problems: BTreeMap<(Origin, String, ProblemKind), Vec<Arc<str>>> = BTreeMap::new();
         let mut matches: BTreeMap<Origin, usize> = BTreeMap::new();
         let (mut changed_node_count, mut unsettled_nodes) = (0, Vec::new());
         let mut nodes_missing_features = Vec::new();
@@ -172,7 +195,7 @@ impl Fleet {
             held_evictions,
             held_losses,
             problems: (problems.into_iter())
-                .map(|((origin, message), nodes)| Problem { origin, message, nodes })
+                .map(|((origin, message, kind), nodes)| Problem { origin, message, nodes, kind })
                 .collect(),
             unsettled_nodes,
             nodes_missing_features,
@@ -220,7 +243,7 @@ impl Fleet {
 }
 
 impl Step {
-    fn new_taint(&self) -> Option<Taint> {
+    pub(crate) fn new_taint(&self) -> Option<Taint> {
         let (key, effect) = self.name.rsplit_once(':').filter(|_| self.kind == Kind::Taint)?;
         let value = self.after.as_ref().filter(|_| self.after != self.before)?;
         Some(Taint::new(key, value, effect.to_owned().into()))
@@ -235,20 +258,24 @@ impl Step {
     }
 }
 
-fn problems_in(decision: &Decision) -> BTreeSet<(Origin, String)> {
+fn problems_in(decision: &Decision) -> BTreeSet<(Origin, String, ProblemKind)> {
     let failed = decision.failed_rules.iter().map(|one| {
         let origin = Origin::Rule { object: one.object.clone(), rule: one.rule.clone() };
         let meanwhile = one.stand_in.map(|generation| {
             format!("; generation {generation} of it would stay in force until an edit mends it")
         });
-        (origin, format!("fails: {}{}", one.error, meanwhile.unwrap_or_default()))
+        (
+            origin,
+            format!("fails: {}{}", one.error, meanwhile.unwrap_or_default()),
+            ProblemKind::Failed,
+        )
     });
-    let rejected =
-        (decision.rejected.iter()).map(|one| (&one.output, format!("is rejected: {}", one.reason)));
+    let rejected = (decision.rejected.iter())
+        .map(|one| (&one.output, format!("is rejected: {}", one.reason), ProblemKind::Rejected));
     let overridden = (decision.overridden.iter())
-        .map(|one| (&one.output, format!("is overridden by {}", one.by)));
-    let lost = rejected.chain(overridden).map(|(output, fate)| {
-        (output.origin.clone(), format!("{} {} {fate}", output.kind, output.name))
+        .map(|one| (&one.output, format!("is overridden by {}", one.by), ProblemKind::Overridden));
+    let lost = rejected.chain(overridden).map(|(output, fate, kind)| {
+        (output.origin.clone(), format!("{} {} {fate}", output.kind, output.name), kind)
     });
     failed.chain(lost).collect()
 }

@@ -10,9 +10,10 @@ use nfd_rules::{Evaluation, Explanation, RULE_MATCHED, Rule, Verdict};
 use nfd_sources::SourceName;
 use serde::Serialize;
 
+use crate::asked::Asked;
 use crate::fleet::Node;
 use crate::forecast::{Forecast, Outcome};
-use crate::{Error, Fleet, HeldEviction, HeldLoss, Master, Step, Withheld, WorkerReport};
+use crate::{Error, Fleet, HeldEviction, HeldLoss, Hint, Master, Step, Withheld, WorkerReport};
 
 /// The result of [`Fleet::explain`].
 #[derive(Clone, Debug, Serialize)]
@@ -41,6 +42,12 @@ pub struct NodeExplanation {
     pub take_overs: Vec<String>,
     /// The rules, in the order in which they run.
     pub rules: Vec<RuleReport>,
+    /// The value that was asked about, if no item has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing_value: Option<String>,
+    /// Why a built-in label that was asked about is not published.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<Hint>,
 }
 
 /// One label, annotation, extended resource or taint.
@@ -126,9 +133,12 @@ pub struct RuleReport {
 impl Fleet {
     /// Explains a node, or only the items of one name and the rules that have a part in them.
     ///
-    /// The name may lack the default prefix, and a taint's may lack the effect.
+    /// The name may lack the default prefix, and a taint's may lack the effect. It may have a value,
+    /// as in `key=value` and `key=value:Effect`.
     pub fn explain(&self, name: &str, only: Option<&str>) -> Result<NodeExplanation, Error> {
         let (node, config) = (self.node(name)?, &self.master.config);
+        let asked = only.map(Asked::parse);
+        let only = asked.as_ref().map(|asked| asked.name.as_str());
         let forecast = Forecast::new(self);
         let outcome = forecast.on(name, node);
         let workers_report = node.workers_report(config, name);
@@ -139,13 +149,13 @@ impl Fleet {
                 items.iter_mut().find(|item| item.kind == Kind::Taint && item.name == taint.name());
             given.into_iter().for_each(|item| item.blocks_worker = true);
         }
-        let rules = forecast.with_input(name, node, |input| {
-            let mut rules = run_rules(input);
-            if let Some(only) = only {
+        let rules = forecast.with_input(name, node, |input| match only {
+            None => run_rules(input).into_iter().map(|(_, report)| report).collect(),
+            Some(only) => {
                 let items = items.iter().filter(|item| is_named(&item.name, only));
-                keep_rules_behind(only, &items.collect::<Vec<_>>(), &mut rules);
+                let origins = Vec::from_iter(items.filter_map(|item| item.origin.clone()));
+                rules_behind(input, only, &origins)
             }
-            rules.into_iter().map(|(_, report)| report).collect()
         });
         let mut take_overs = self.take_overs.clone();
         if let Some(only) = only {
@@ -168,6 +178,10 @@ impl Fleet {
             "" => report.name.to_string(),
             namespace => format!("{namespace}/{}", report.name),
         };
+        let value = asked.as_ref().and_then(|asked| asked.value.clone());
+        let missing_value = value.filter(|value| items.iter().all(|item| item.value != *value));
+        let is_given = items.iter().any(|item| item.origin.is_some());
+        let hint = only.filter(|_| !is_given).and_then(|only| self.hint(node, &with_prefix(only)));
         Ok(NodeExplanation {
             node: name.to_owned(),
             master: self.master.clone(),
@@ -181,6 +195,8 @@ impl Fleet {
             held_losses,
             take_overs,
             rules,
+            missing_value,
+            hint,
         })
     }
 }
@@ -308,8 +324,10 @@ fn is_named(name: &str, asked: &str) -> bool {
     name == asked || with_prefix(key) == with_prefix(asked)
 }
 
-/// Keeps the rules that give or could give the name, and those that they build on.
-fn keep_rules_behind(only: &str, items: &[&Item], rules: &mut Vec<(&Rule, RuleReport)>) {
+/// The rules that could give a name or are among the `origins` that do, and those that they build
+/// on. The input's rule objects must be in name order.
+pub fn rules_behind(input: &Input<'_>, only: &str, origins: &[Origin]) -> Vec<RuleReport> {
+    let mut rules = run_rules(input);
     let gives = |(spec, report): &(&Rule, RuleReport)| {
         let maps = [&spec.labels, &spec.annotations, &spec.extended_resources];
         let origin =
@@ -317,7 +335,7 @@ fn keep_rules_behind(only: &str, items: &[&Item], rules: &mut Vec<(&Rule, RuleRe
         maps.iter().flat_map(|map| map.keys()).any(|name| is_named(name, only))
             || spec.taints.iter().any(|one| is_named(&one.name(), only))
             || mention(spec, only).is_some()
-            || items.iter().any(|item| item.origin.as_ref() == Some(&origin))
+            || origins.contains(&origin)
     };
     let mut needed: BTreeSet<&str> = BTreeSet::new();
     rules.reverse();
@@ -332,5 +350,5 @@ fn keep_rules_behind(only: &str, items: &[&Item], rules: &mut Vec<(&Rule, RuleRe
         }
         keep
     });
-    rules.reverse();
+    rules.into_iter().rev().map(|(_, report)| report).collect()
 }

@@ -53,13 +53,15 @@ pub struct Objects {
 pub(crate) struct Node {
     pub(crate) state: Option<NodeState>,
     pub(crate) reports: Vec<Report>,
+    /// What stands for the Node where that is not known.
+    assumed: NodeFacts,
     /// Why some NodeFeatures that name the node do not count.
     pub(crate) ignored: Vec<String>,
 }
 
 impl Node {
     pub(crate) fn facts(&self) -> NodeFacts {
-        self.state.as_ref().map(|state| state.facts().clone()).unwrap_or_default()
+        self.state.as_ref().map_or(&self.assumed, NodeState::facts).clone()
     }
 
     pub(crate) fn workers_report(&self, config: &Config, name: &str) -> Option<&Report> {
@@ -129,6 +131,11 @@ impl Fleet {
         let mut fleet = Self::empty(master);
         fleet.nodes.insert(node.into(), Node { reports, ..Node::default() });
         fleet
+    }
+
+    /// Says what rules see of the Nodes that are not known.
+    pub fn assume(&mut self, facts: &NodeFacts) {
+        self.nodes.values_mut().for_each(|node| node.assumed = facts.clone());
     }
 
     fn empty(master: Master) -> Self {

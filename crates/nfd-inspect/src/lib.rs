@@ -21,27 +21,37 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod asked;
 mod browse;
 mod diff;
 mod explain;
 mod fleet;
 mod forecast;
+mod groups;
+mod hints;
 mod locate;
 mod master;
 mod read;
+mod scheduling;
 #[cfg(test)]
 mod tests;
 mod workers;
 mod workload;
 
 pub use browse::{FeatureCount, ValueCount};
-pub use diff::{Action, ChangeGroup, Diff, ObjectChange, Problem, RuleMatches};
-pub use explain::{Item, NodeExplanation, RuleReport, State};
+pub use diff::{Action, ChangeGroup, Diff, ObjectChange, Problem, ProblemKind, RuleMatches};
+pub use explain::{Item, NodeExplanation, RuleReport, State, rules_behind};
 pub use fleet::{Fleet, Objects};
 pub use forecast::{HeldEviction, Step, Withheld};
+pub use groups::GroupChange;
+pub use hints::Hint;
 pub use master::{ConfigSource, Master, MasterChoice};
 pub use nfd_controller::{HeldChange, HeldLoss};
 pub use read::Reader;
+pub use scheduling::{
+    Demand, DemandKind, Harm, Hit, Impact, Miss, NearMiss, PodExplanation, PodSource,
+    PodSourceDecoder, Reliance, RuleUse, Survey, Use, Uses, WorkloadKind, WorkloadName,
+};
 pub use workers::{WorkerPod, WorkerReport};
 
 /// Why a question has no answer.
@@ -60,6 +70,12 @@ pub enum Error {
     /// There is no such node.
     #[error("node {0:?} not found")]
     NoNode(String),
+    /// There is no such rule object.
+    #[error("NodeFeatureRule {0:?} not found")]
+    NoRules(String),
+    /// There is no such feature.
+    #[error("no feature {0:?} found")]
+    NoFeature(String),
     /// The node's NodeFeature is compact, and its sets cannot be had.
     #[error("the features of node {node} are unknown: {cause}")]
     UnknownFeatures {
@@ -68,10 +84,13 @@ pub enum Error {
         /// What is missing.
         cause: nfd_api::DecodeError,
     },
-    /// There is no such rule object.
-    #[error("NodeFeatureRule {0:?} not found")]
-    NoRules(String),
-    /// There is no such feature.
-    #[error("no feature {0:?} found")]
-    NoFeature(String),
+    /// There is no such group.
+    #[error("NodeFeatureGroup {0:?} not found")]
+    NoGroup(String),
+    /// No label, resource or taint can have this key.
+    #[error("{0:?} is no key: {1}")]
+    Key(String, String),
+    /// The object that was asked about does not decode.
+    #[error("{0}")]
+    Unreadable(String),
 }

@@ -39,6 +39,9 @@ pub struct Master {
     pub config_from: ConfigSource,
     /// The Pod or Deployment whose flags are applied, as `Pod namespace/name`.
     pub flags_from: Option<String>,
+    /// Whether it lists the members of NodeFeatureGroups, if its flags are known.
+    #[serde(skip)]
+    pub lists_groups: Option<bool>,
     /// What is odd in a local config file. The master reports on its own.
     #[serde(skip)]
     pub(crate) warnings: Vec<String>,
@@ -65,7 +68,7 @@ impl Master {
         let is_local = matches!(config_from, ConfigSource::File(_));
         warnings.retain(|one| is_local && !one.kind.is_only_spelling());
         let warnings = warnings.iter().map(ToString::to_string).collect();
-        Ok(Self { config, config_from, flags_from: None, warnings })
+        Ok(Self { config, config_from, flags_from: None, lists_groups: None, warnings })
     }
 }
 
@@ -120,6 +123,7 @@ impl Installation {
         let mut master = Master::read(source, &[file, &options])?;
         master.config = self.flags.config.apply(master.config)?;
         master.config.disable_auto_prefix = self.flags.common.gates().disable_auto_prefix;
+        master.lists_groups = Some(self.flags.common.gates().node_feature_group_api);
         master.config.namespace.clone_from(&self.workload.namespace);
         master.flags_from = Some(self.workload.to_string());
         Ok(master)

@@ -20,15 +20,13 @@ use crate::forecast::{Forecast, Outcome};
 use crate::locate::find_master;
 use crate::workers::Workers;
 use crate::workload::{Workload, WorkloadDecoder};
-use crate::{Error, Fleet, MasterChoice, Objects};
-
-const DAEMON_SETS: ApiPath = ApiPath::new("/apis/apps/v1", "daemonsets");
+use crate::{Error, Fleet, MasterChoice, Objects, WorkloadKind};
 
 /// Reads a cluster, item by item.
 pub struct Reader<'a> {
-    client: &'a Client,
+    pub(crate) client: &'a Client,
     choice: &'a MasterChoice,
-    progress: &'a dyn Fn(&ApiPath, usize),
+    pub(crate) progress: &'a dyn Fn(&ApiPath, usize),
 }
 
 /// Which of a cluster's objects an answer cannot do without.
@@ -159,7 +157,7 @@ impl<'a> Reader<'a> {
         let namespace = &fleet.master.config.namespace;
         if !namespace.is_empty() {
             let pods = optional(self.workers(pods.within(namespace)).await, &mut fleet.warnings);
-            let daemon_sets = self.workers(DAEMON_SETS.within(namespace)).await;
+            let daemon_sets = self.workers(WorkloadKind::DaemonSet.path().within(namespace)).await;
             fleet.workers = Workers::new(pods, daemon_sets.unwrap_or_default());
         }
     }
@@ -184,7 +182,7 @@ impl<'a> Reader<'a> {
         Ok(events.items.into_iter().map(|event| event.message).collect())
     }
 
-    async fn list<D: Decoder>(
+    pub(crate) async fn list<D: Decoder>(
         &self,
         path: &ApiPath,
         decoder: D,

@@ -8,11 +8,11 @@ use crate::{Fleet, MasterChoice, Objects, State, Withheld};
 
 const TRACKED: &str = "nfd.node.kubernetes.io/feature-labels";
 
-fn decode<D: Decoder>(mut decoder: D, objects: &[Value]) -> Vec<D::Output> {
+pub(crate) fn decode<D: Decoder>(mut decoder: D, objects: &[Value]) -> Vec<D::Output> {
     objects.iter().map(|one| decoder.decode_json(one.to_string().as_bytes()).unwrap()).collect()
 }
 
-fn fleet(nodes: &[Value], features: &[Value], rules: &[Value]) -> Fleet {
+pub(crate) fn fleet(nodes: &[Value], features: &[Value], rules: &[Value]) -> Fleet {
     let choice = MasterChoice { master_namespace: Some("nfd".into()), ..Default::default() };
     let master = choice.offline().unwrap();
     let objects = Objects {
@@ -28,15 +28,15 @@ fn node(name: &str) -> Value {
     json!({"metadata": {"name": name}})
 }
 
-fn worker(node: &str, spec: Value) -> Value {
+pub(crate) fn worker(node: &str, spec: Value) -> Value {
     json!({"metadata": {"namespace": "nfd", "name": node, "labels": {NODE_NAME: node}}, "spec": spec})
 }
 
-fn object(name: &str, annotations: Value, rules: &Value) -> Value {
+pub(crate) fn object(name: &str, annotations: Value, rules: &Value) -> Value {
     json!({"metadata": {"name": name, "annotations": annotations}, "spec": {"rules": rules}})
 }
 
-fn set(name: &str, rules: &Value) -> Vec<RuleSet> {
+pub(crate) fn set(name: &str, rules: &Value) -> Vec<RuleSet> {
     vec![RuleSet::new(name, serde_json::from_value(rules.clone()).unwrap())]
 }
 

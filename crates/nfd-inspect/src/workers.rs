@@ -1,6 +1,7 @@
 //! Whether workers run, and which taints they put up with.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::sync::Arc;
 
 use nfd_patcher::NodeState;
@@ -66,13 +67,44 @@ pub(crate) struct Toleration {
 }
 
 impl Toleration {
-    /// One that runs out only puts the eviction off, so it does not count.
-    fn covers(&self, taint: &Taint) -> bool {
+    pub(crate) fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// After how long it runs out, if it does.
+    pub(crate) fn seconds(&self) -> Option<i64> {
+        self.toleration_seconds
+    }
+
+    pub(crate) fn matches(&self, taint: &Taint) -> bool {
         (self.key.is_empty() || self.key == taint.key)
             && (self.effect.is_empty() || self.effect == taint.effect.as_str())
             && (self.operator == "Exists" || self.value == taint.value)
-            && self.toleration_seconds.is_none()
     }
+
+    /// One that runs out only puts the eviction off, so it does not count.
+    fn covers(&self, taint: &Taint) -> bool {
+        self.matches(taint) && self.toleration_seconds.is_none()
+    }
+}
+
+/// Prints as a taint does, and then for how long it holds.
+impl fmt::Display for Toleration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.key)?;
+        for (sign, part) in [('=', &self.value), (':', &self.effect)] {
+            if !part.is_empty() {
+                write!(f, "{sign}{part}")?;
+            }
+        }
+        self.toleration_seconds.iter().try_for_each(|seconds| write!(f, " for {seconds}s"))
+    }
+}
+
+pub(crate) fn daemon_sets_tolerate(taint: &Taint) -> bool {
+    TOLERATED_BY_DAEMON_SETS.iter().any(|(name, effect)| {
+        taint.key.strip_prefix("node.kubernetes.io/") == Some(name) && taint.effect == *effect
+    })
 }
 
 type Tolerations = Arc<[Toleration]>;
@@ -116,14 +148,11 @@ impl Workers {
     /// Goes by the node's own pod, or else by all workers. If none is known, any taint may block.
     pub(crate) fn blocked_by(&self, taint: &Taint, node: &str) -> bool {
         let is_covered = |list: &Tolerations| list.iter().any(|one| one.covers(taint));
-        let is_built_in = TOLERATED_BY_DAEMON_SETS.iter().any(|(name, effect)| {
-            taint.key.strip_prefix("node.kubernetes.io/") == Some(name) && taint.effect == *effect
-        });
         let is_tolerated = match self.pods.as_ref().and_then(|pods| pods.get(node)) {
             Some((_, own)) => is_covered(own),
             None => self.tolerations.iter().any(is_covered),
         };
-        !(is_tolerated || is_built_in || taint.effect == Effect::PreferNoSchedule)
+        !(is_tolerated || daemon_sets_tolerate(taint) || taint.effect == Effect::PreferNoSchedule)
     }
 
     pub(crate) fn report(&self, node: &NodeState, has_object: bool) -> WorkerReport {

@@ -193,6 +193,13 @@ pub(crate) fn clip(text: impl fmt::Display) -> String {
 }
 
 impl Fault {
+    /// The fault of a whole file.
+    pub(crate) fn of_file(self, file: &str) -> Finding {
+        let (Self { severity, check, message, help }, file) = (self, file.to_owned());
+        let (line, object, rule, source) = Default::default();
+        Finding { severity, check, file, line, object, rule, message, help, source }
+    }
+
     /// Places the fault in a file's text, if that could be decoded.
     pub(crate) fn at(self, location: &Location, text: Option<&str>) -> Finding {
         let Self { severity, check, message, help } = self;

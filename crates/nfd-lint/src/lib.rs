@@ -28,8 +28,10 @@ mod nodes;
 mod objects;
 mod sets;
 mod suggest;
+mod suite;
 
-pub use files::{RuleFiles, Rules};
+pub use files::{Group, RuleFiles, Rules};
 pub use finding::{Check, Excerpt, Finding, Severity};
 pub use lint::{Lint, lint_terms};
 pub use nodes::{NodeFiles, NodeReports};
+pub use suite::{Case, Expect, ExpectedTaints, Mismatch, Suite, SuiteFile, SuitePart};

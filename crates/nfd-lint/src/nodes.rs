@@ -1,6 +1,7 @@
-//! Feature files: NodeFeatures, or the output of `nfd export features`.
+//! Feature files: NodeFeatures, the output of `nfd export features`, or what snapshots give.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use nfd_features::{AttributeSet, Features, Pool};
 use nfd_policy::names::{NODE_NAME, node_of};
@@ -9,7 +10,7 @@ use nfd_yaml::Yaml;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::finding::warning;
+use crate::finding::{error, warning};
 use crate::objects::{Place, may_be_ours, objects, text};
 use crate::sets::SetFiles;
 use crate::{Check, Finding, Severity};
@@ -32,14 +33,18 @@ impl NodeReports {
         Self { name: name.into(), reports, facts: NodeFacts::default() }
     }
 
-    /// What a master with [`config`](Self::config) and these rule objects would give the node.
-    pub fn decide(&self, rule_sets: &[RuleSet]) -> Decision {
-        let config = self.config();
-        let mut input = Input::new(&config, &self.name);
+    /// What a master with this config and these rule objects goes by.
+    pub fn input<'a>(&'a self, config: &'a Config, rule_sets: &'a [RuleSet]) -> Input<'a> {
+        let mut input = Input::new(config, &self.name);
         input.reports.extend(&self.reports);
         input.rule_sets.extend(rule_sets);
         input.node_facts = self.facts.clone();
-        decide_on(&input, |_| ())
+        input
+    }
+
+    /// What a master with [`config`](Self::config) and these rule objects would give the node.
+    pub fn decide(&self, rule_sets: &[RuleSet]) -> Decision {
+        decide_on(&self.input(&self.config(), rule_sets), |_| ())
     }
 
     /// The config of a master with its defaults and taints on. It is taken to run in the namespace
@@ -86,6 +91,29 @@ impl NodeFiles {
         }
     }
 
+    /// Adds the features and labels that discovery found in a snapshot, or why it could not run.
+    pub fn add_snapshot(
+        &mut self,
+        file: &str,
+        found: Result<(Features, AttributeSet), impl Display>,
+    ) {
+        match found {
+            Ok((features, labels)) => {
+                let mut report = Report::new("", machine_name(&features, file));
+                (report.features, report.labels) = (features, labels);
+                self.add_machine(report);
+            }
+            Err(cause) => {
+                let fault = error(Check::Syntax, cause, "take it again with `nfd snapshot`");
+                self.findings.push(fault.of_file(file));
+            }
+        }
+    }
+
+    fn add_machine(&mut self, report: Report) {
+        self.nodes.entry(report.name.to_string()).or_default().push(report);
+    }
+
     /// The nodes by name, with an error for each file or object that is left out, and warnings.
     ///
     /// The master ignores a NodeFeature without the label that names its node. So does this, unless
@@ -104,7 +132,7 @@ impl NodeFiles {
             let completed = self.sets.complete(name, reports, &pool);
             completed.map_err(|finding| self.findings.push(*finding)).is_ok()
         });
-        let nodes = self.nodes.into_iter().map(|(name, reports)| NodeReports { name, reports });
+        let nodes = self.nodes.into_iter().map(|(name, reports)| NodeReports::new(name, reports));
         (nodes.collect(), self.findings)
     }
 
@@ -119,14 +147,11 @@ impl NodeFiles {
             }
             None if ["flags", "attributes", "instances"].iter().any(|key| place.has(key)) => {
                 let features: Features = self.read(place)?;
-                let name =
-                    features.attributes.get("system.name").and_then(|set| set.get("nodename"));
-                let name = name.filter(|name| !name.is_empty()).unwrap_or(place.yaml.name());
+                let name = machine_name(&features, place.yaml.name());
                 let mut report = Report::new("", name);
-                let reports = self.nodes.entry(name.to_owned()).or_default();
                 report.features = features;
                 self.sets.note(&report, place);
-                reports.push(report);
+                self.add_machine(report);
                 return Ok(());
             }
             _ if may_be_ours(object) && (spec.has("features") || spec.has("labels")) => {}
@@ -161,4 +186,9 @@ impl NodeFiles {
         }
         Ok(reading.value)
     }
+}
+
+fn machine_name<'a>(features: &'a Features, file: &'a str) -> &'a str {
+    let name = features.attributes.get("system.name").and_then(|set| set.get("nodename"));
+    name.filter(|name| !name.is_empty()).unwrap_or(file)
 }

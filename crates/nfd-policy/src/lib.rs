@@ -20,6 +20,7 @@ mod config;
 mod decide;
 mod decision;
 mod feedback;
+mod groups;
 mod guard;
 mod input;
 mod keys;
@@ -39,6 +40,7 @@ pub use decide::{decide, decide_observed, decide_on};
 pub use decision::{
     Decision, FailedRule, Kind, MatchedRule, Origin, Output, Overridden, Rejected, Wanted,
 };
+pub use groups::{Membership, memberships};
 #[expect(deprecated)]
 pub use guard::held_evictions;
 pub use guard::{Guards, LossDelay, Share};

@@ -11,6 +11,11 @@ impl Quantity {
         nfd_rules::parse_quantity(text, 3).map(Self)
     }
 
+    /// The value.
+    pub fn thousandths(self) -> i128 {
+        self.0
+    }
+
     pub(crate) fn is_negative(self) -> bool {
         self.0 < 0
     }

@@ -116,11 +116,10 @@ fn rule_size(rule: &Rule) -> usize {
     let map_size = |map: &BTreeMap<String, String>| {
         640 + map.iter().map(|(key, value)| 128 + 2 * (key.len() + value.len())).sum::<usize>()
     };
-    let templates = [&rule.labels_template, &rule.vars_template];
     let taints = rule.taints.iter().map(|taint| 384 + taint.key.len() + taint.value.len());
     768 + 2 * rule.name.len()
         + maps.into_iter().filter(|map| !map.is_empty()).map(map_size).sum::<usize>()
-        + templates.into_iter().map(String::len).sum::<usize>()
+        + rule.templates().map(|(_, source)| source.len()).sum::<usize>()
         + taints.sum::<usize>()
         + 64 * rule.match_any.len()
         + rule.terms().map(term_size).sum::<usize>()

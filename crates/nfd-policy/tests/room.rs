@@ -22,6 +22,7 @@ fn shapes() -> Vec<Value> {
     vec![
         json!({}),
         json!({"name": long, "labelsTemplate": long, "varsTemplate": long}),
+        json!({"annotationsTemplate": long, "extendedResourcesTemplate": long}),
         json!({"labels": {"a": "b"}, "vars": {"a": "b"}, "annotations": {"a": "b"}}),
         json!({"labels": map(json!("")), "extendedResources": map(json!(long))}),
         json!({"taints": vec![json!({"key": "k", "effect": "NoSchedule"}); 65]}),

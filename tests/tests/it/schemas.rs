@@ -65,6 +65,7 @@ fn rule_file() -> Value {
 fn generated_schemas_are_current() {
     for (name, mut schema) in [
         ("rules", rule_file()),
+        ("suite", schema_of::<nfd_lint::Suite>(as_we_read)),
         ("nfd-master.conf", schema_of::<nfd_policy::Config>(as_we_read)),
         ("nfd-worker.conf", schema_of::<nfd_agent::Config>(as_we_read)),
     ] {
@@ -72,6 +73,7 @@ fn generated_schemas_are_current() {
         let path = repository().join(format!("schemas/{name}.schema.json"));
         let expected = format!("{schema:#}\n");
         if std::env::var_os("UPDATE_GENERATED").is_some() {
+            std::fs::create_dir_all(repository().join("schemas")).unwrap();
             std::fs::write(&path, &expected).unwrap();
         }
         let found = std::fs::read_to_string(&path).unwrap_or_default();

@@ -11,7 +11,8 @@ use super::real_nodes;
 use crate::step::step;
 
 const RELEASE: &str = "e2e";
-const CRDS: [&str; 4] = ["nodefeatures", "nodefeaturesets", "nodefeaturerules", "nodefeaturegroups"];
+const CRDS: [&str; 4] =
+    ["nodefeatures", "nodefeaturesets", "nodefeaturerules", "nodefeaturegroups"];
 /// The name of the rule's label, annotation, resource and taint alike.
 pub const MARK: &str = "feature.node.kubernetes.io/e2e";
 

@@ -17,14 +17,11 @@ fn desk() -> Desk {
     let bad = "- {name: broken, matchFeatures: [{feature: kernel.version, matchName: {op: Near}}]}";
     let desk = Desk::new();
     desk.write("node.yaml", NODE)
-        .write("good.yaml", &object("good", good))
-        .write("bad.yaml", &object("bad", bad))
-        .write("odd.yaml", &object("odd", "- {name: r, matchFeatures: [{feature: a.b}]}"))
-        .write(
-            "zone.yaml",
-            &object("zone", "- {name: r, labels: {topology.kubernetes.io/zone: a}}"),
-        )
-        .write("hollow.yaml", &object("hollow", ""))
+        .write("good.yaml", object("good", good))
+        .write("bad.yaml", object("bad", bad))
+        .write("odd.yaml", object("odd", "- {name: r, matchFeatures: [{feature: a.b}]}"))
+        .write("zone.yaml", object("zone", "- {name: r, labels: {topology.kubernetes.io/zone: a}}"))
+        .write("hollow.yaml", object("hollow", ""))
         .write("master.conf", "extraLabelNs: [topology.kubernetes.io]")
         .write("garbled.yaml", "a: [");
     desk
@@ -85,7 +82,7 @@ fn dryrun_prints_its_json_even_when_rules_fail() {
 #[test]
 fn dryrun_keeps_nodes_apart() {
     let desk = desk();
-    desk.write("two.yaml", &format!("{NODE}\n---\n{}", NODE.replace("n1", "n2").replace('6', "5")));
+    desk.write("two.yaml", format!("{NODE}\n---\n{}", NODE.replace("n1", "n2").replace('6', "5")));
     let printed = desk.run("dryrun -f good.yaml -n two.yaml -o json").json();
     let major = |node| &printed["nodes"][node]["labels"]["feature.node.kubernetes.io/major"];
     assert_eq!([major("n1"), major("n2")], ["6", "5"]);
@@ -94,8 +91,8 @@ fn dryrun_keeps_nodes_apart() {
 #[test]
 fn a_folder_gives_each_data_file_once() {
     let desk = Desk::new();
-    desk.write("d/a.yaml", &object("a", "[]"))
-        .write("d/sub/b.YML", &object("b", "[]"))
+    desk.write("d/a.yaml", object("a", "[]"))
+        .write("d/sub/b.YML", object("b", "[]"))
         .write("d/.git/c.yaml", "[")
         .write("d/README.md", "[");
     std::os::unix::fs::symlink("..", desk.0.path().join("d/sub/loop")).expect("a link");
@@ -108,7 +105,7 @@ fn files_cannot_command_the_terminal() {
     let desk = desk();
     let rule =
         "- {name: \"\\e[2J\", labels: {\"a\\x9b\": b\u{202e}}, annotations: {a: \"\\e]0;\\a\"}}";
-    desk.write("evil\u{1b}[1m.yaml", &object("evil", rule));
+    desk.write("evil\u{1b}[1m.yaml", object("evil", rule));
     for (command, shown) in [("validate", "[1m.yaml"), ("dryrun -n node.yaml", "]0;")] {
         for format in ["text", "json", "yaml"] {
             let run = desk.run(&format!("{command} -f evil\u{1b}[1m.yaml -o {format}"));
@@ -141,4 +138,61 @@ fn a_closed_pipe_is_quiet_and_a_full_disk_is_not() {
     let full = std::fs::File::options().write(true).open("/dev/full").expect("/dev/full");
     let run = Run::of(desk.command("validate good.yaml").stdout(full));
     assert!(run.code == 2 && run.err.contains("cannot write"), "{}", run.err);
+}
+
+#[test]
+fn dryrun_says_which_groups_a_node_is_in() {
+    let desk = desk();
+    let group = |metadata: &str, op: &str| {
+        let term = format!("{{feature: kernel.version, matchExpressions: {{major: {op}}}}}");
+        format!(
+            "apiVersion: nfd.k8s-sigs.io/v1alpha1\nkind: NodeFeatureGroup\nmetadata: {{{metadata}}}
+spec: {{featureGroupRules: [{{name: r, matchFeatures: [{term}]}}]}}\n---\n"
+        )
+    };
+    let groups = group("name: new, namespace: a", "{op: In, value: ['5']}")
+        + &group("name: new, namespace: a", "{op: In, value: ['6']}")
+        + &group("name: old", "{op: Lt, value: ['6']}");
+    desk.write("groups.yaml", &groups).write("odd.yaml", group("name: odd", "{op: Near}"));
+
+    let run = desk.run("dryrun -f groups.yaml -n node.yaml -o json");
+    assert_eq!((run.code, &run.json()["groups"]), (0, &json!({"a/new": true, "old": false})));
+    let run = desk.run("dryrun -f groups.yaml good.yaml -n node.yaml");
+    assert!(run.out.contains("GROUP  MEMBER\na/new  yes\nold    no\n"), "{}", run.out);
+    let run = desk.run("dryrun -f odd.yaml -n node.yaml -o json");
+    assert_eq!((run.code, &run.json()["failedRules"][0]["object"]), (1, &json!("odd")));
+}
+
+#[test]
+fn a_snapshot_stands_for_its_machine() {
+    use nfd_sources::{CONFIG_FILE, Host, Scanner, Snapshot, SourceName};
+
+    let desk = desk();
+    let config = "core: {featureSources: [kernel], labelWhiteList: major}";
+    desk.write("host/proc/sys/kernel/osrelease", "7.1.0\n")
+        .write(&format!("host{CONFIG_FILE}"), config);
+    let snapshot = Snapshot::of(&Host::open(desk.0.path().join("host")).expect("a host"));
+    snapshot.host().read(CONFIG_FILE, 100).expect("the config");
+    let mut kernel = Scanner::new(SourceName::Kernel, snapshot.host(), "").expect("a source");
+    kernel.scan(&Default::default());
+    let mut bytes = Vec::new();
+    snapshot.write(&mut bytes).expect("an archive");
+    desk.write("nodes/a.tar.gz", &bytes).write("cut.tar.gz", &bytes[..bytes.len() - 9]);
+
+    let labels = json!({
+        "feature.node.kubernetes.io/kernel-version.major": "7",
+        "feature.node.kubernetes.io/major": "7",
+    });
+    for path in ["nodes/a.tar.gz", "nodes", "- < nodes/a.tar.gz"] {
+        assert_eq!(
+            desk.run(&format!("dryrun -o json -f good.yaml -n {path}")).json()["labels"],
+            labels
+        );
+    }
+    let run = desk.run("dryrun -f good.yaml -n cut.tar.gz nodes");
+    assert!(run.code == 1 && run.err.contains("cut.tar.gz") && run.out.contains("1 of 1 rule"));
+
+    let case = "{name: c, features: nodes, expect: {labels: {major: 7}}}";
+    desk.write("suite.yaml", format!("rules: [good.yaml]\ncases: [{case}]"));
+    assert_eq!(desk.run("verify suite.yaml").code, 0);
 }

@@ -46,7 +46,7 @@ fn rules_give_what_the_reference_says() {
     assert!(examples.len() >= 8);
     for pair in examples {
         let (rules, shown) = (&pair[0].1, &pair[1].1);
-        desk.write("example.yaml", &object("example", rules));
+        desk.write("example.yaml", object("example", rules));
         let result = desk.run("dryrun -f example.yaml -n node.yaml -o json").json();
         let text = |value: &serde_json::Value| value.as_str().expect("a string").to_owned();
         let mut lines = Vec::new();

@@ -2,6 +2,7 @@
 
 mod commands;
 mod docs;
+mod verify;
 
 use std::fs;
 use std::process::{Command, Stdio};
@@ -22,7 +23,7 @@ impl Desk {
         Self(TempDir::new().expect("a temporary folder"))
     }
 
-    fn write(&self, name: &str, text: &str) -> &Self {
+    fn write(&self, name: &str, text: impl AsRef<[u8]>) -> &Self {
         let path = self.0.path().join(name);
         fs::create_dir_all(path.parent().expect("a parent")).expect("folders");
         fs::write(path, text).expect("a file");

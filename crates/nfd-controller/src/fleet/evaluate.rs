@@ -251,8 +251,7 @@ impl Fleet {
             others.for_each(|object| summary.note_leftover(object));
         }
         if !self.groups.0.is_empty() {
-            let features = input.features();
-            for (key, membership) in self.groups.memberships(&features, !input.reports.is_empty()) {
+            for (key, membership) in self.groups.memberships(&input) {
                 summary.note_group(key, membership);
             }
             for (key, set) in self.groups.sets() {

@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_api::{DecodeError, Event, GroupStatus, Meta, RulesObject};
-use nfd_features::Features;
-use nfd_policy::RuleSet;
-use nfd_rules::{CompiledRule, Evaluation, Term};
+use nfd_policy::{Input, RuleSet};
 
 use super::Name;
 use crate::events::Target;
@@ -32,14 +30,17 @@ impl Groups {
         self.0.iter().filter_map(|(key, group)| Some((key, group.rules.as_ref()?)))
     }
 
-    /// How a node fares in each group. All groups share one budget.
+    /// How a node fares in each group.
     pub(super) fn memberships(
         &self,
-        features: &Features,
-        has_reports: bool,
+        input: &Input<'_>,
     ) -> impl Iterator<Item = (&Name, (bool, Option<String>))> {
-        let mut evaluation = Evaluation::of_objects(features, self.sets().count());
-        self.sets().map(move |(key, set)| (key, membership(set, has_reports, &mut evaluation)))
+        let (keys, sets): (Vec<_>, Vec<_>) = self.sets().unzip();
+        let memberships = nfd_policy::memberships(input, &sets).into_iter().map(|one| {
+            let failure = one.failure.map(|it| format!("rule {:?} failed: {}", it.rule, it.error));
+            (one.is_member, failure)
+        });
+        keys.into_iter().zip(memberships)
     }
 
     /// Takes an event in, and says whether any rule changed.
@@ -73,28 +74,4 @@ impl Groups {
         self.0.insert(key, Group { target, generation, rules, unreadable, status });
         changed
     }
-}
-
-/// Whether any of a group's rules matches, and the first failure. For a node without a NodeFeature,
-/// only the rules that ask about nothing but the Node count.
-fn membership(
-    group: &RuleSet,
-    has_reports: bool,
-    evaluation: &mut Evaluation<'_>,
-) -> (bool, Option<String>) {
-    evaluation.begin_object(group.rules().len());
-    evaluation.forget_matches();
-    let (mut is_member, mut failure) = (false, None);
-    let is_of_node =
-        |rule: &CompiledRule| rule.reads_node() && rule.spec().terms().all(Term::reads_node);
-    for rule in group.rules().iter().filter(|rule| has_reports || is_of_node(rule)) {
-        match evaluation.run(rule) {
-            Ok(outputs) => is_member |= outputs.is_some(),
-            Err(error) => {
-                failure =
-                    failure.or_else(|| Some(format!("rule {:?} failed: {error}", rule.spec().name)))
-            }
-        }
-    }
-    (is_member, failure)
 }

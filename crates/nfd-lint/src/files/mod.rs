@@ -29,9 +29,21 @@ pub struct RuleFiles {
 pub struct Rules {
     /// The NodeFeatureRules, by name. Of two with one name the later counts, as if both were applied.
     pub sets: Vec<RuleSet>,
+    /// The NodeFeatureGroups, by namespace and name. Here too the later of two counts.
+    pub groups: Vec<Group>,
     /// An error for each file, object or rule that could not be read and is left out, and warnings
     /// about what a cluster would take differently.
     pub findings: Vec<Finding>,
+}
+
+/// A NodeFeatureGroup, ready to run.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Group {
+    /// Its namespace, if the file gives one.
+    pub namespace: Option<String>,
+    /// Its name and rules.
+    pub rules: RuleSet,
 }
 
 /// What reading found, with its places.
@@ -58,7 +70,7 @@ impl RuleFiles {
         }
     }
 
-    /// Compiles the NodeFeatureRules.
+    /// Compiles the NodeFeatureRules and NodeFeatureGroups.
     pub fn read(&self) -> Rules {
         let Contents { objects, unreadable, odd } = self.contents();
         let mut findings = unreadable.into_vec();
@@ -72,7 +84,17 @@ impl RuleFiles {
                 .allowing_evictions(annotations.and_then(|all| text(all, ALLOW_EVICTION)))
                 .allowing_removals(annotations.and_then(|all| text(all, ALLOW_REMOVAL)))
         };
-        Rules { sets: in_run_order(&objects).into_iter().map(compile).collect(), findings }
+        let mut groups = BTreeMap::new();
+        for object in objects.iter().filter(|one| one.kind == ObjectKind::Group) {
+            let namespace = text(object.place.get("metadata").node, "namespace");
+            groups.insert((namespace, object.place.object_name()), object);
+        }
+        let groups = groups.into_iter().map(|((namespace, _), object)| Group {
+            namespace: namespace.map(str::to_owned),
+            rules: compile(object),
+        });
+        let sets = in_run_order(&objects).into_iter().map(compile).collect();
+        Rules { sets, groups: groups.collect(), findings }
     }
 
     pub(crate) fn contents(&self) -> Contents<'_> {

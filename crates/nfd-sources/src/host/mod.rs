@@ -102,6 +102,11 @@ impl Host {
         files.map(Self::of).map_err(|cause| Error::Read { path: root.to_owned(), cause })
     }
 
+    /// The host in a snapshot that is no file, or is open already.
+    pub fn from_snapshot(snapshot: impl Read) -> io::Result<Self> {
+        archive::read(snapshot).map(Files::Memory).map(Self::of)
+    }
+
     fn of(files: Files) -> Self {
         Self { files: Arc::new(files), recording: None, sysfs: Sysfs::Believed }
     }

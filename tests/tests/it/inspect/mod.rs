@@ -7,6 +7,7 @@ mod guards;
 mod mistakes;
 mod node_input;
 mod prediction;
+mod workloads;
 
 use std::process::Command;
 
@@ -34,8 +35,9 @@ impl Plugin {
         let plugin = Self::with_features_only(cluster);
         plugin.user.grant(json!([
             {"apiGroups": [""], "resources": core, "verbs": ["get", "list"]},
-            {"apiGroups": ["apps"], "resources": ["deployments", "daemonsets"], "verbs": ["list"]},
-            {"apiGroups": ["nfd.k8s-sigs.io"], "resources": ["nodefeaturerules"], "verbs": ["list"]},
+            {"apiGroups": ["apps"], "resources": ["deployments", "daemonsets", "statefulsets"], "verbs": ["get", "list"]},
+            {"apiGroups": ["batch"], "resources": ["cronjobs", "jobs"], "verbs": ["list"]},
+            {"apiGroups": ["nfd.k8s-sigs.io"], "resources": ["nodefeaturerules", "nodefeaturegroups"], "verbs": ["list"]},
         ]));
         plugin
     }
