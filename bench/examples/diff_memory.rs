@@ -1,16 +1,17 @@
 //! The peak memory of `kubectl nfd diff` on a fleet that no API server could hold here.
 //!
 //! Generated lists go through the plugin's readers and decoders, and a rule that labels every node is
-//! previewed. The memory is that of the whole process, which has the generator in place of TLS.
+//! previewed. With `--pods`, it also evicts that many pods. The memory is that of the whole process, which has the generator in place of TLS.
 
 use anyhow::{Result, ensure};
 use clap::Parser;
 use nfd_api::{Decoder, ListReader, NodeFeatureDecoder, RuleDecoder};
-use nfd_bench::{CHUNK, Machines, fleet_wide_rule, list, node, rule_objects};
+use nfd_bench::{CHUNK, Machines, fleet_wide_rule, list, node, node_name, rule_objects};
 use nfd_features::{AttributeSet, Pool};
-use nfd_inspect::{Fleet, MasterChoice, Objects};
+use nfd_inspect::{Fleet, Impact, MasterChoice, Objects, PodSourceDecoder};
 use nfd_patcher::NodeDecoder;
 use nix::sys::resource::{UsageWho, getrusage};
+use serde_json::json;
 
 /// Measures the peak memory of a diff on a simulated fleet.
 #[derive(Parser)]
@@ -21,10 +22,13 @@ struct Flags {
     /// Give every node a kernel config and devices of its own.
     #[arg(long)]
     unique: bool,
+    /// How many pods there are, each with an owner of its own, which is the worst case.
+    #[arg(long, default_value_t = 0)]
+    pods: usize,
 }
 
 fn main() -> Result<()> {
-    let Flags { nodes, unique } = Flags::parse();
+    let Flags { nodes, unique, pods } = Flags::parse();
     let (machines, pool) = (Machines::new(unique), Pool::default());
     let mut master = MasterChoice::default().offline()?;
     master.config.namespace = nfd_tests::NAMESPACE.into();
@@ -35,8 +39,20 @@ fn main() -> Result<()> {
     let bare = (0..nodes).map(|index| node(index, &AttributeSet::default()).to_string());
     objects.nodes = Some(read(bare, NodeDecoder::new(&master.config, pool))?);
     objects.rules = read(rule_objects(5).map(|object| object.to_string()), RuleDecoder)?;
-    let new = RuleDecoder.decode_json(fleet_wide_rule("new").to_string().as_bytes())?;
-    let diff = Fleet::new(master, objects).diff(vec![new.rules?], &[])?;
+    let mut new = fleet_wide_rule("new");
+    if pods > 0 {
+        new["spec"]["rules"][0]["taints"] =
+            json!([{"key": "example.com/a", "effect": "NoExecute"}]);
+    }
+    let new = RuleDecoder.decode_json(new.to_string().as_bytes())?;
+    let fleet = Fleet::new(master, objects);
+    let diff = fleet.diff(vec![new.rules?], &[])?;
+
+    let mut impact = Impact::new(&fleet, &diff);
+    let all = (0..pods).map(|index| pod(index, nodes));
+    read_each(all, PodSourceDecoder::default(), |pod| pod.iter().for_each(|pod| impact.add(pod)))?;
+    let hits = impact.finish();
+    ensure!(hits.found.len() + hits.omitted == pods, "{} workloads are hit", hits.found.len());
 
     ensure!(diff.changed_node_count == nodes, "{} nodes would change", diff.changed_node_count);
     let kibibytes = getrusage(UsageWho::RUSAGE_SELF)?.max_rss();
@@ -44,16 +60,31 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn read<D: Decoder>(
+fn pod(index: usize, nodes: usize) -> String {
+    let name = format!("job-{index}");
+    let owners = [json!({"kind": "Job", "name": name})];
+    let metadata = json!({"namespace": "batch", "name": name, "ownerReferences": owners});
+    let container = json!({"args": vec!["--flag"; 400], "resources": {"limits": {"cpu": "1"}}});
+    let spec = json!({"nodeName": node_name(index % nodes), "containers": [container]});
+    json!({"metadata": metadata, "spec": spec}).to_string()
+}
+
+fn read<D: Decoder>(objects: impl Iterator<Item = String>, decoder: D) -> Result<Vec<D::Output>> {
+    let mut items = Vec::new();
+    read_each(objects, decoder, |item| items.push(item))?;
+    Ok(items)
+}
+
+fn read_each<D: Decoder>(
     objects: impl Iterator<Item = String>,
     mut decoder: D,
-) -> Result<Vec<D::Output>> {
-    let (mut reader, mut items) = (ListReader::default(), Vec::new());
-    let mut keep = |item| items.push(item);
+    mut each: impl FnMut(D::Output),
+) -> Result<()> {
+    let mut reader = ListReader::default();
     for piece in list(objects) {
         let mut chunks = piece.as_bytes().chunks(CHUNK);
-        chunks.try_for_each(|chunk| reader.feed(chunk, &mut decoder, &mut keep))?;
+        chunks.try_for_each(|chunk| reader.feed(chunk, &mut decoder, &mut each))?;
     }
-    reader.finish(&mut decoder, &mut keep)?;
-    Ok(items)
+    reader.finish(&mut decoder, &mut each)?;
+    Ok(())
 }

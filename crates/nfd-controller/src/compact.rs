@@ -119,7 +119,7 @@ impl Resolver {
     async fn retry(&mut self) -> Vec<NodeFeatureObject> {
         let set_of = |object: &NodeFeatureObject| object.missing_set().map(|set| set.id);
         let missing = BTreeSet::from_iter(self.waiting.values().map(set_of));
-        let chosen = fastrand::choose_multiple(missing.into_iter(), MOST_RETRIED);
+        let chosen = fastrand::choose_multiple(missing, MOST_RETRIED);
         let taken = self.waiting.extract_if(.., |_, object| chosen.contains(&set_of(object)));
         let mut objects = Vec::from_iter(taken.map(|(_, object)| object));
         self.client.resolve(&mut objects, &self.pool).await;

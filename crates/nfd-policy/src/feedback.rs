@@ -48,7 +48,8 @@ impl<'a> NodeReaders<'a> {
     pub(crate) fn of_tracked(&self, granted: &[Request<'_>]) -> Vec<(Origin, String)> {
         let mut found = Vec::new();
         for set in self.input.rule_sets.iter().filter(|_| !self.rules.is_empty()) {
-            let readers = set.rules().iter().zip(&set.rule_names).filter(|one| one.0.reads_node());
+            let readers =
+                set.rules().iter().zip(set.rule_names.iter()).filter(|one| one.0.reads_node());
             for (rule, name) in readers {
                 let reader = Origin::Rule { object: set.name().clone(), rule: name.clone() };
                 for label in rule.spec().named_elements(NODE_LABEL) {

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::{Desk, object};
+use crate::{Desk, Run, object};
 
 const RULES: &str = "- name: nvidia
   vars: {nvidia: 'true'}
@@ -177,4 +177,46 @@ fn a_suite_reads_the_same_however_it_is_saved_and_cannot_command_the_terminal() 
     let evil = plain.replace("name: c", r#"name: "\e[2J""#).replace("true", r#""\e[1J""#);
     assert_verifies(&desk, &evil, 1, r"FAIL  \u{1b}[2J");
     assert_verifies(&desk, &evil, 1, r#"wanted "\u{1b}[1J""#);
+}
+
+#[test]
+fn the_cookbook_is_clean_and_its_suite_tries_every_rule() {
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
+    let run = |line| Run::of(Desk::new().command(line).current_dir(examples));
+    let checked = run("validate --strict cookbook");
+    assert_eq!(checked.code, 0, "{}", checked.out);
+    let verified = run("verify suite.yaml -o json");
+    let suite = &verified.json()["suites"][0];
+    assert_eq!(verified.code, 0, "{}", verified.out);
+    assert_eq!((&suite["unmatchedRules"], &suite["findings"]), (&json!([]), &json!([])));
+}
+
+#[test]
+fn a_case_and_the_flags_say_what_rules_see_of_the_node() {
+    let terms = "[{feature: node.label, matchExpressions: {a.io/off: {op: DoesNotExist}}},
+        {feature: node.info, matchExpressions: {architecture: {op: In, value: [arm64]}}}]";
+    let desk = desk();
+    desk.write(
+        "t/arm.yaml",
+        object("o", &format!("- {{name: r, labels: {{arm: x}}, matchFeatures: {terms}}}")),
+    );
+    let arm = "nodeInfo: {architecture: arm64}";
+    for (node, code, said) in [
+        (arm.to_owned(), 0, "1 passed"),
+        (format!("{arm}, nodeLabels: {{a.io/off: x}}"), 1, "MISS  a.io/off"),
+        ("nodeLabels: {}".into(), 1, "node.info: the node lacks this feature"),
+        ("nodeInfo: {arch: arm64}".into(), 1, r#"node.info has no element "arch""#),
+    ] {
+        let case = format!("{node}, expect: {{labels: {{arm: x}}}}");
+        assert_verifies(&desk, &suite("arm.yaml", "cpu.json", &case), code, said);
+    }
+    for (command, matches) in [("dryrun", "1 of 1 rule matched"), ("explain c", "of o matches")] {
+        let run = |flags| desk.run(&format!("{command} -f t/arm.yaml -n t/nodes/cpu.json{flags}"));
+        assert!(run(" --node-info architecture=arm64").out.contains(matches));
+        assert!(
+            !run(" --node-info architecture=arm64 --node-label a.io/off=x").out.contains(matches)
+        );
+        assert!(run("").err.contains("give --node-label"));
+        assert_eq!(run(" --node-info arch=arm64").code, 2);
+    }
 }

@@ -139,7 +139,8 @@ fn every_operator_is_hit_by_the_change_that_makes_it_false() {
 fn a_workload_is_hit_exactly_where_it_did_fit_and_no_longer_does() {
     let mut random = fastrand::Rng::with_seed(1);
     let keys = ["a.io/x", "a.io/y"];
-    let tests: [(&str, fn(Option<u8>) -> bool); 6] = [
+    type Holds = fn(Option<u8>) -> bool;
+    let tests: [(&str, Holds); 6] = [
         ("In 1", |value| value == Some(1)),
         ("NotIn 1", |value| value != Some(1)),
         ("Exists", |value| value.is_some()),

@@ -1,4 +1,4 @@
-use crate::{assert_finds, lint, object};
+use crate::{assert_finds, brief, lint, object};
 
 /// The lines of a table of `input => finding`, where an input alone has no finding.
 fn cases(table: &str) -> impl Iterator<Item = (&str, &str)> {
