@@ -84,6 +84,9 @@ rules:
   - apiGroups: [topology.node.k8s.io]
     resources: [noderesourcetopologies]
     verbs: [list, delete]
+  - apiGroups: [nfd.k8s-sigs.io]
+    resources: [nodefeaturesets]
+    verbs: [list, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -116,6 +119,9 @@ rules:
   - apiGroups: [nfd.k8s-sigs.io]
     resources: [nodefeaturerules/status, nodefeaturegroups/status]
     verbs: [patch]
+  - apiGroups: [nfd.k8s-sigs.io]
+    resources: [nodefeaturesets] # also after worker.compactFeatures is turned off, until all workers have followed
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -188,6 +194,9 @@ rules:
     verbs: [create, get, update, delete] # a change of owners counts as a delete
   - apiGroups: [""]
     resources: [pods] # to find its DaemonSet
+    verbs: [get]
+  - apiGroups: [nfd.k8s-sigs.io]
+    resources: [nodefeaturesets] # to read back what it published before worker.compactFeatures was turned off
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

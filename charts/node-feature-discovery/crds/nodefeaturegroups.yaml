@@ -71,7 +71,9 @@ spec:
                                         - IsFalse
                                         type: string
                                       type:
-                                        description: With `version`, comparisons and ranges are between versions instead of integers.
+                                        description: >-
+                                          With `version` or `quantity`, comparisons and ranges are between those instead
+                                          of integers.
                                         type: string
                                       value:
                                         description: "The operands: at least one for In, NotIn and InRegexp, one for a comparison, two for a range, and otherwise none."
@@ -83,7 +85,8 @@ spec:
                                     type: object
                                   description: >-
                                     Tests by element name, which must all hold. For instances, one instance must
-                                    pass them all.
+                                    pass them all. With the key `_count`, that tests how many instances do, or how many
+                                    names pass `matchName`.
                                   type: object
                                 matchName:
                                   description: A test that the name of at least one element must pass.
@@ -106,7 +109,9 @@ spec:
                                       - IsFalse
                                       type: string
                                     type:
-                                      description: With `version`, comparisons and ranges are between versions instead of integers.
+                                      description: >-
+                                        With `version` or `quantity`, comparisons and ranges are between those instead
+                                        of integers.
                                       type: string
                                     value:
                                       description: "The operands: at least one for In, NotIn and InRegexp, one for a comparison, two for a range, and otherwise none."
@@ -154,7 +159,9 @@ spec:
                                   - IsFalse
                                   type: string
                                 type:
-                                  description: With `version`, comparisons and ranges are between versions instead of integers.
+                                  description: >-
+                                    With `version` or `quantity`, comparisons and ranges are between those instead
+                                    of integers.
                                   type: string
                                 value:
                                   description: "The operands: at least one for In, NotIn and InRegexp, one for a comparison, two for a range, and otherwise none."
@@ -166,7 +173,8 @@ spec:
                               type: object
                             description: >-
                               Tests by element name, which must all hold. For instances, one instance must
-                              pass them all.
+                              pass them all. With the key `_count`, that tests how many instances do, or how many
+                              names pass `matchName`.
                             type: object
                           matchName:
                             description: A test that the name of at least one element must pass.
@@ -189,7 +197,9 @@ spec:
                                 - IsFalse
                                 type: string
                               type:
-                                description: With `version`, comparisons and ranges are between versions instead of integers.
+                                description: >-
+                                  With `version` or `quantity`, comparisons and ranges are between those instead
+                                  of integers.
                                 type: string
                               value:
                                 description: "The operands: at least one for In, NotIn and InRegexp, one for a comparison, two for a range, and otherwise none."

@@ -60,11 +60,21 @@ spec:
                         type: string
                       description: Node annotations.
                       type: object
+                    annotationsTemplate:
+                      description: >-
+                        A Go template over the matched elements that prints one `key=value` annotation
+                        a line.
+                      type: string
                     extendedResources:
                       additionalProperties:
                         type: string
                       description: Extended resources, each a quantity or `@domain.feature.element`.
                       type: object
+                    extendedResourcesTemplate:
+                      description: >-
+                        A Go template over the matched elements that prints one `key=quantity` resource
+                        a line.
+                      type: string
                     labels:
                       additionalProperties:
                         type: string
@@ -110,7 +120,9 @@ spec:
                                         - IsFalse
                                         type: string
                                       type:
-                                        description: With `version`, comparisons and ranges are between versions instead of integers.
+                                        description: >-
+                                          With `version` or `quantity`, comparisons and ranges are between those instead
+                                          of integers.
                                         type: string
                                       value:
                                         description: "The operands: at least one for In, NotIn and InRegexp, one for a comparison, two for a range, and otherwise none."
@@ -122,7 +134,8 @@ spec:
                                     type: object
                                   description: >-
                                     Tests by element name, which must all hold. For instances, one instance must
-                                    pass them all.
+                                    pass them all. With the key `_count`, that tests how many instances do, or how many
+                                    names pass `matchName`.
                                   type: object
                                 matchName:
                                   description: A test that the name of at least one element must pass.
@@ -145,7 +158,9 @@ spec:
                                       - IsFalse
                                       type: string
                                     type:
-                                      description: With `version`, comparisons and ranges are between versions instead of integers.
+                                      description: >-
+                                        With `version` or `quantity`, comparisons and ranges are between those instead
+                                        of integers.
                                       type: string
                                     value:
                                       description: "The operands: at least one for In, NotIn and InRegexp, one for a comparison, two for a range, and otherwise none."
@@ -193,7 +208,9 @@ spec:
                                   - IsFalse
                                   type: string
                                 type:
-                                  description: With `version`, comparisons and ranges are between versions instead of integers.
+                                  description: >-
+                                    With `version` or `quantity`, comparisons and ranges are between those instead
+                                    of integers.
                                   type: string
                                 value:
                                   description: "The operands: at least one for In, NotIn and InRegexp, one for a comparison, two for a range, and otherwise none."
@@ -205,7 +222,8 @@ spec:
                               type: object
                             description: >-
                               Tests by element name, which must all hold. For instances, one instance must
-                              pass them all.
+                              pass them all. With the key `_count`, that tests how many instances do, or how many
+                              names pass `matchName`.
                             type: object
                           matchName:
                             description: A test that the name of at least one element must pass.
@@ -228,7 +246,9 @@ spec:
                                 - IsFalse
                                 type: string
                               type:
-                                description: With `version`, comparisons and ranges are between versions instead of integers.
+                                description: >-
+                                  With `version` or `quantity`, comparisons and ranges are between those instead
+                                  of integers.
                                 type: string
                               value:
                                 description: "The operands: at least one for In, NotIn and InRegexp, one for a comparison, two for a range, and otherwise none."
