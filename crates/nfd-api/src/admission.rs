@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::marker::PhantomData;
 
-use nfd_policy::{NoRoom, Room, RuleSet};
+use nfd_policy::{Room, RuleSet};
 use nfd_rules::{CompiledRule, Rule};
 use serde::de::Error as _;
 use serde_json::value::RawValue;
 
 use crate::decoders::{group_object, lenient_status, rule_object};
+use crate::unknown_fields::Limited;
 use crate::{
     DecodeError, Decoder, Event, GroupSpec, GroupStatus, Meta, RuleDecoder, RuleSpec, RuleStatus,
     RulesObject,
@@ -26,6 +27,17 @@ pub struct WithinRoom<Status> {
     has_listed: bool,
     status: PhantomData<Status>,
 }
+
+/// What an object's status says that the last master made of it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Record {
+    Read,
+    Unreadable,
+    None,
+}
+
+/// On the first list, objects without a record get no more than this, until all with one are read.
+const UNRECORDED_BYTES: usize = 1 << 20;
 
 fn key(meta: &Meta) -> String {
     format!("{}/{}", meta.namespace, meta.name)
@@ -51,48 +63,52 @@ impl<Status> WithinRoom<Status> {
 
     /// Takes each event of its watch. Says whether a new list would read an object that was refused.
     pub fn follow(&mut self, event: &Event<RulesObject<Status>>) -> bool {
-        let gone = match event {
-            Event::Listed(objects) => {
-                self.has_listed = true;
-                let listed: BTreeSet<String> = objects.iter().map(|one| key(&one.meta)).collect();
-                let known = self.read.keys().chain(self.waiting.keys());
-                known.filter(|key| !listed.contains(*key)).cloned().collect()
-            }
-            Event::Deleted(object) => vec![key(&object.meta)],
-            _ => Vec::new(),
-        };
-        for key in gone {
-            self.room.release(&key);
-            self.read.remove(&key);
-            self.waiting.remove(&key);
+        match event {
+            Event::Listed(objects) => return self.follow_list(objects),
+            Event::Deleted(object) => self.forget(&key(&object.meta)),
+            _ => {}
         }
-        self.waiting.iter().any(|(key, size)| self.check(key, *size).is_ok())
+        self.could_read_more()
     }
 
-    fn check(&self, key: &str, size: usize) -> Result<(), NoRoom> {
-        self.room.check(key, size).and_then(|()| Room::check_process(size))
+    /// The same for a list alone.
+    pub fn follow_list(&mut self, objects: &[RulesObject<Status>]) -> bool {
+        self.has_listed = true;
+        let listed: BTreeSet<String> = objects.iter().map(|one| key(&one.meta)).collect();
+        let known = self.room.names().chain(self.waiting.keys().map(String::as_str));
+        for key in Vec::from_iter(known.filter(|key| !listed.contains(*key)).map(str::to_owned)) {
+            self.forget(&key);
+        }
+        self.could_read_more()
+    }
+
+    fn forget(&mut self, key: &str) {
+        self.room.release(key);
+        self.read.remove(key);
+        self.waiting.remove(key);
+    }
+
+    fn could_read_more(&self) -> bool {
+        self.waiting.iter().any(|(key, size)| {
+            self.room.check(key, *size).is_ok() && Room::check_process(*size).is_ok()
+        })
     }
 
     fn compile(
         &mut self,
         meta: &Meta,
         rules: Vec<Rule>,
-        was_unreadable: bool,
+        record: Record,
     ) -> Result<RuleSet, DecodeError> {
         let key = key(meta);
         let is_same = |set: &&RuleSet| set.rules().iter().map(CompiledRule::spec).eq(&rules);
         if let Some(known) = self.read.get(&key).filter(is_same) {
             return Ok(known.clone());
         }
+        // Held here, a version that the master has let go of could keep its own undoing out.
+        self.read.remove(&key);
         let size = Room::size_of(&rules);
-        // The first list keeps the last master's choice, or the culprit could take another's place.
-        let verdict = if was_unreadable && !self.has_listed {
-            Err("the last master did not read it, so the other objects come first".to_owned())
-        } else {
-            let taken = self.check(&key, size).and_then(|()| self.room.take(&key, size));
-            taken.map_err(|no_room| no_room.to_string())
-        };
-        if let Err(cause) = verdict {
+        if let Err(cause) = self.admit(&key, size, record) {
             self.waiting.insert(key, size);
             return Err(serde_json::Error::custom(cause).into());
         }
@@ -100,24 +116,45 @@ impl<Status> WithinRoom<Status> {
         self.read.insert(key, set.clone());
         Ok(set)
     }
+
+    /// The first list keeps the last master's choice, or a culprit could take another's place.
+    fn admit(&mut self, key: &str, size: usize, record: Record) -> Result<(), String> {
+        let fits_anyway = record == Record::None && self.room.taken() + size <= UNRECORDED_BYTES;
+        let verdict = Room::check_process(size).and_then(|()| match record {
+            _ if self.has_listed || fits_anyway => self.room.take(key, size).map(|()| true),
+            Record::Read => self.room.restore(key, size).map(|()| true),
+            _ => self.room.check(key, size).map(|()| false),
+        });
+        match verdict {
+            Ok(true) => Ok(()),
+            Ok(false) => {
+                Err("there is no room for it beside the objects that were in force".into())
+            }
+            Err(no_room) => Err(no_room.to_string()),
+        }
+    }
 }
 
 impl Decoder for WithinRoom<RuleStatus> {
-    type Spec<'a> = RuleSpec;
+    type Spec<'a> = Limited<RuleSpec>;
     type Status<'a> = Option<&'a RawValue>;
     type Output = RulesObject<RuleStatus>;
 
     fn decode(
         &mut self,
         meta: Meta,
-        body: Result<(RuleSpec, Option<&RawValue>), DecodeError>,
+        body: Result<(Limited<RuleSpec>, Option<&RawValue>), DecodeError>,
     ) -> Self::Output {
         self.waiting.remove(&key(&meta));
         let status: RuleStatus = lenient_status(body.as_ref().ok().and_then(|(_, status)| *status));
-        let was_unreadable = status.observed_generation == meta.generation
-            && status.conditions.iter().any(|condition| condition.reason == "Unreadable");
-        let spec = body.map(|(spec, _)| spec);
-        rule_object(meta, spec, status, |meta, rules| self.compile(meta, rules, was_unreadable))
+        let record = match status.conditions.first() {
+            Some(_) if status.observed_generation != meta.generation => Record::None,
+            Some(condition) if condition.reason == "Unreadable" => Record::Unreadable,
+            Some(_) => Record::Read,
+            None => Record::None,
+        };
+        let spec = body.map(|(Limited(spec), _)| spec);
+        rule_object(meta, spec, status, |meta, rules| self.compile(meta, rules, record))
     }
 
     fn decode_without_spec(
@@ -132,17 +169,21 @@ impl Decoder for WithinRoom<RuleStatus> {
 }
 
 impl Decoder for WithinRoom<GroupStatus> {
-    type Spec<'a> = GroupSpec;
+    type Spec<'a> = Limited<GroupSpec>;
     type Status<'a> = Option<&'a RawValue>;
     type Output = RulesObject<GroupStatus>;
 
     fn decode(
         &mut self,
         meta: Meta,
-        body: Result<(GroupSpec, Option<&RawValue>), DecodeError>,
+        body: Result<(Limited<GroupSpec>, Option<&RawValue>), DecodeError>,
     ) -> Self::Output {
         self.waiting.remove(&key(&meta));
-        group_object(meta, body, |meta, rules| self.compile(meta, rules, false))
+        let status: GroupStatus =
+            lenient_status(body.as_ref().ok().and_then(|(_, status)| *status));
+        let record = if status.nodes.is_empty() { Record::None } else { Record::Read };
+        let body = body.map(|(Limited(spec), status)| (spec, status));
+        group_object(meta, body, |meta, rules| self.compile(meta, rules, record))
     }
 }
 
@@ -166,18 +207,49 @@ mod tests {
         rules.decode_json(object.to_string().as_bytes()).unwrap()
     }
 
+    fn evaluated() -> Value {
+        json!({"conditions": [{"reason": "Evaluated"}]})
+    }
+
+    #[test]
+    fn what_was_in_force_comes_first_at_a_start_whatever_its_name() {
+        let mut groups = WithinRoom::<GroupStatus>::default();
+        let mut list = || {
+            let all = [("new", 2000, 0), ("small", 250, 1), ("small2", 250, 1), ("wide", 3800, 1)];
+            let list = Vec::from(all.map(|(name, kibibytes, members)| {
+                let rules = [json!({"varsTemplate": "x".repeat(kibibytes << 10)})];
+                let status = json!({"nodes": vec![json!({"name": "n"}); members]});
+                let spec = json!({"featureGroupRules": rules});
+                let object = json!({"metadata": {"name": name}, "spec": spec, "status": status});
+                groups.decode_json(object.to_string().as_bytes()).unwrap()
+            }));
+            (Vec::from_iter(list.iter().map(|one| one.rules.is_ok())), groups.follow_list(&list))
+        };
+        let expected = (vec![false, true, true, true], false);
+        assert_eq!([list(), list()], [expected.clone(), expected]);
+    }
+
+    #[test]
+    fn too_many_rules_are_counted_and_not_built() {
+        let mut rules = vec![json!({}); RuleSet::MOST_RULES];
+        rules.extend([json!({"name": ["no name"]}), json!({})]);
+        let object = json!({"metadata": {"name": "o"}, "spec": {"rules": rules}}).to_string();
+        let refusal = Rules::default().decode_json(object.as_bytes()).unwrap().rules.unwrap_err();
+        assert!(refusal.to_string().contains("it has 5002 rules"), "{refusal}");
+    }
+
     #[test]
     fn what_was_refused_stays_so_over_a_restart_and_is_read_once_there_is_room() {
         let (mut rules, none) = (Rules::default(), Value::Null);
         let unreadable = json!({"conditions": [{"reason": "Unreadable"}]});
         let list = vec![
             read(&mut rules, "a", 8, unreadable.clone()),
-            read(&mut rules, "b", 8, none.clone()),
+            read(&mut rules, "b", 8, evaluated()),
         ];
         assert_eq!(Vec::from_iter(list.iter().map(|one| one.rules.is_ok())), [false, true]);
         assert!(!rules.follow(&Event::Listed(list)));
         let refusal = read(&mut rules, "a", 8, unreadable.clone()).rules.unwrap_err().to_string();
-        assert!(refusal.starts_with("its rules take 8194 KiB, and 8190 KiB are left"), "{refusal}");
+        assert!(refusal.starts_with("its rules take 8197 KiB, and 8187 KiB are left"), "{refusal}");
 
         let [once, again] = [(); 2].map(|()| read(&mut rules, "b", 8, none.clone()));
         let compiled = |object: &RulesObject<_>| object.rules.as_ref().unwrap().rules().as_ptr();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use nfd_features::{AttributeSet, Pool, RawFeatures};
 use nfd_policy::names::{ALLOW_EVICTION, ALLOW_REMOVAL, WORKER_VERSION};
-use nfd_policy::{Report, RuleSet};
+use nfd_policy::{Report, Room, RuleSet};
 use nfd_rules::Rule;
 use serde::Deserialize;
 use serde::de::{Error as _, IgnoredAny};
@@ -213,11 +213,7 @@ pub(crate) fn group_object(
 }
 
 fn within_limit<T>(rules: Vec<T>) -> Result<Vec<T>, DecodeError> {
-    let (count, most) = (rules.len(), RuleSet::MOST_RULES);
-    if count > most {
-        let cause = format_args!("it has {count} rules, and an object may have {most}");
-        return Err(serde_json::Error::custom(cause).into());
-    }
+    Room::check_count(rules.len()).map_err(serde_json::Error::custom)?;
     Ok(rules)
 }
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nfd_controller::RuleObject;
-use nfd_policy::{Decision, Kind, Origin, RuleSet};
-use nfd_rules::{Effect, Taint};
+use nfd_policy::{Decision, Kind, Origin, Room, RuleSet};
+use nfd_rules::{CompiledRule, Effect, Taint};
 use serde::Serialize;
 
 use crate::forecast::Forecast;
@@ -146,6 +146,9 @@ impl Fleet {
                 .ok_or_else(|| Error::NoRules(name.clone()))?;
             touched.insert(name.clone());
         }
+        let kept = self.rules.iter().filter(|(name, _)| !delete.iter().any(|one| **one == ***name));
+        let kept = kept.filter_map(|(name, object)| Some((&**name, object.rules.as_deref().ok()?)));
+        check_room(Room::for_rules(), kept, apply.iter().map(|set| (&**set.name(), set)))?;
         let (present, mut future) = (Forecast::new(self), Forecast::new(self));
         future.change(self.as_applied(apply), delete);
 
@@ -256,6 +259,21 @@ impl Step {
     pub(crate) fn is_about(&self, taint_key: &str) -> bool {
         self.new_taint().is_some_and(|taint| taint.key == taint_key)
     }
+}
+
+/// Fails if a master would not read one of the applied objects beside those that are kept.
+pub(crate) fn check_room<'a>(
+    mut room: Room,
+    kept: impl Iterator<Item = (&'a str, &'a RuleSet)>,
+    applied: impl IntoIterator<Item = (&'a str, &'a RuleSet)>,
+) -> Result<(), Error> {
+    let size = |set: &RuleSet| Room::size_of(set.rules().iter().map(CompiledRule::spec));
+    // These have fitted already.
+    kept.for_each(|(name, set)| _ = room.restore(name, size(set)));
+    applied.into_iter().try_for_each(|(name, set)| {
+        let fits = Room::check_count(set.rules().len()).and_then(|()| room.take(name, size(set)));
+        fits.map_err(|cause| Error::NoRoom(name.to_owned(), cause))
+    })
 }
 
 fn problems_in(decision: &Decision) -> BTreeSet<(Origin, String, ProblemKind)> {

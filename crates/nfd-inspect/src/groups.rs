@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use nfd_api::{GroupStatus, NODE_FEATURE_GROUPS, RulesObject, WithinRoom};
-use nfd_policy::{Input, Membership, RuleSet, memberships};
+use nfd_api::{GroupStatus, NODE_FEATURE_GROUPS, RulesObject};
+use nfd_policy::{Input, Membership, Room, RuleSet, memberships};
 use serde::Serialize;
 
+use crate::diff::check_room;
 use crate::{Action, Error, Fleet, Reader};
 
 /// What happens to one NodeFeatureGroup. All lists of nodes are sorted.
@@ -44,7 +45,7 @@ impl Reader<'_> {
             let namespace = namespace.as_deref().unwrap_or(self.client.default_namespace());
             (format!("{namespace}/{}", set.name()), set)
         });
-        let present = self.list(&NODE_FEATURE_GROUPS, WithinRoom::<GroupStatus>::default()).await?;
+        let present = self.list_rules::<GroupStatus>(&NODE_FEATURE_GROUPS).await?;
         fleet.diff_groups(&present, &apply.collect(), delete)
     }
 }
@@ -64,6 +65,9 @@ impl Fleet {
         let readable =
             present.iter().filter_map(|(key, one)| Some((key, one.rules.as_ref().ok()?)));
         let before = BTreeMap::from_iter(readable);
+        let kept = before.iter().filter(|(name, _)| !delete.contains(name));
+        let applied = apply.iter().map(|(name, set)| (name.as_str(), set));
+        check_room(Room::for_groups(), kept.map(|(name, set)| (name.as_str(), *set)), applied)?;
         let mut after = before.clone();
         after.extend(apply);
         after.retain(|name, _| !delete.contains(name));

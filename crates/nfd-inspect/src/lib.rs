@@ -84,6 +84,9 @@ pub enum Error {
         /// What is missing.
         cause: nfd_api::DecodeError,
     },
+    /// The master would not read this object.
+    #[error("a master would not read {0}: {1}")]
+    NoRoom(String, nfd_policy::NoRoom),
     /// There is no such group.
     #[error("NodeFeatureGroup {0:?} not found")]
     NoGroup(String),

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use nfd_api::{
     ApiPath, Client, DecodeError, Decoder, EVENTS, Meta, MetaDecoder, NAMESPACES,
     NODE_FEATURE_RULES, NODE_FEATURES, NODES, NodeFeatureDecoder, NodeFeatureObject, PODS,
-    RuleStatus, WithinRoom,
+    RuleStatus, RulesObject, WithinRoom,
 };
 use nfd_features::Pool;
 use nfd_patcher::NodeDecoder;
@@ -114,7 +114,7 @@ impl<'a> Reader<'a> {
                 other => other.map(|node| vec![node]),
             },
         };
-        let rules = self.list(&NODE_FEATURE_RULES, WithinRoom::<RuleStatus>::default()).await;
+        let rules = self.list_rules::<RuleStatus>(&NODE_FEATURE_RULES).await;
         let (nodes, rules) = match need {
             Need::FeaturesNodesAndRules => (Some(nodes?), rules?),
             Need::Features => {
@@ -185,7 +185,32 @@ impl<'a> Reader<'a> {
     pub(crate) async fn list<D: Decoder>(
         &self,
         path: &ApiPath,
-        decoder: D,
+        mut decoder: D,
+    ) -> Result<Vec<D::Output>, nfd_api::Error> {
+        self.list_with(path, &mut decoder).await
+    }
+
+    /// Reads rule objects or groups as a master that starts does.
+    pub(crate) async fn list_rules<Status>(
+        &self,
+        path: &ApiPath,
+    ) -> Result<Vec<RulesObject<Status>>, nfd_api::Error>
+    where
+        WithinRoom<Status>: Default + Decoder<Output = RulesObject<Status>>,
+    {
+        let mut decoder = WithinRoom::default();
+        let objects = self.list_with(path, &mut decoder).await?;
+        if decoder.follow_list(&objects) {
+            self.list_with(path, &mut decoder).await
+        } else {
+            Ok(objects)
+        }
+    }
+
+    async fn list_with<D: Decoder>(
+        &self,
+        path: &ApiPath,
+        decoder: &mut D,
     ) -> Result<Vec<D::Output>, nfd_api::Error> {
         let mut count = 0;
         (self.progress)(path, count);
@@ -215,9 +240,9 @@ fn workers_namespaces(features: &[NodeFeatureObject]) -> Vec<&str> {
 }
 
 /// Calls a function for each object that it decodes.
-struct Ticking<D, F>(D, F);
+struct Ticking<'d, D, F>(&'d mut D, F);
 
-impl<D: Decoder, F: FnMut()> Decoder for Ticking<D, F> {
+impl<D: Decoder, F: FnMut()> Decoder for Ticking<'_, D, F> {
     type Spec<'a> = D::Spec<'a>;
     type Status<'a> = D::Status<'a>;
     type Output = D::Output;

@@ -164,3 +164,13 @@ fn a_node_counts_once_per_value_however_many_devices_have_it() {
     assert_eq!(count("example.com.card.a.b"), ["1: 3"]);
     assert!(fleet.count_values("usb.device").is_err());
 }
+
+#[test]
+fn a_diff_refuses_what_a_master_would_have_no_room_for() {
+    let large = json!([{"labelsTemplate": "x".repeat(9 << 20)}]);
+    let first = object("first", json!({}), &large);
+    let fleet = fleet(&[node("a")], &[], &[first]);
+    let refusal = fleet.diff(set("second", &large), &[]).unwrap_err().to_string();
+    assert!(refusal.starts_with("a master would not read second: its rules take"), "{refusal}");
+    assert!(fleet.diff(set("second", &large), &["first".into()]).is_ok());
+}

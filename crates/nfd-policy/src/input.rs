@@ -227,6 +227,7 @@ impl RuleSet {
 }
 
 fn listed_keys(annotation: Option<&str>) -> Vec<String> {
-    let keys = annotation.into_iter().flat_map(|list| list.split(','));
+    const MOST_KEYS: usize = 1000;
+    let keys = annotation.into_iter().flat_map(|list| list.split(',')).take(MOST_KEYS);
     keys.map(|key| key.trim().to_owned()).collect()
 }

@@ -7,11 +7,16 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use nfd_rules::{Expression, Rule, Term};
 
+use crate::RuleSet;
+
 const MIB: usize = 1 << 20;
 /// An object up to this size may use the last fifth of a room, so a runaway one shuts none out.
 const MODEST_BYTES: usize = 256 << 10;
 /// What a process may hold with all earlier versions, deleted objects and events that wait.
 const MOST_HELD_BYTES: usize = 44 * MIB;
+
+/// Past this, earlier versions of rules are not kept, so that they leave room for edits.
+const MOST_HELD_WITH_HISTORY: usize = 36 * MIB;
 
 static HELD_BYTES: AtomicUsize = AtomicUsize::new(0);
 
@@ -43,6 +48,9 @@ pub enum NoRoom {
     /// The process holds too many rules.
     #[error("the master holds {} MiB of rules with their earlier versions", MOST_HELD_BYTES / MIB)]
     EarlierVersions,
+    /// The object has this many rules, which is more than [`RuleSet::MOST_RULES`].
+    #[error("it has {0} rules, and an object may have {most}", most = RuleSet::MOST_RULES)]
+    TooMany(usize),
 }
 
 impl Room {
@@ -58,7 +66,12 @@ impl Room {
 
     /// About how many bytes an object with these rules takes, rather more than less.
     pub fn size_of<'a>(rules: impl IntoIterator<Item = &'a Rule>) -> usize {
-        512 + rules.into_iter().map(rule_size).sum::<usize>()
+        4096 + rules.into_iter().map(rule_size).sum::<usize>()
+    }
+
+    /// Whether an object may have so many rules.
+    pub fn check_count(rules: usize) -> Result<(), NoRoom> {
+        if rules > RuleSet::MOST_RULES { Err(NoRoom::TooMany(rules)) } else { Ok(()) }
     }
 
     /// Whether an object could have this size, in place of the one that it has.
@@ -75,13 +88,42 @@ impl Room {
         if HELD_BYTES.load(Relaxed) + size > most { Err(NoRoom::EarlierVersions) } else { Ok(()) }
     }
 
+    /// Whether this process can keep one more earlier version of a rule.
+    pub fn has_room_for_history(rule: &Rule) -> bool {
+        HELD_BYTES.load(Relaxed) + rule_size(rule) <= MOST_HELD_WITH_HISTORY
+    }
+
+    /// The objects that have some of it.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.sizes.keys().map(String::as_str)
+    }
+
+    /// The bytes that all objects have.
+    pub fn taken(&self) -> usize {
+        self.taken
+    }
+
+    /// Gives back the size that an object had under the last master. Objects come by name then, and
+    /// not in the order in which they fitted, so the room stretches by a fifth.
+    pub fn restore(&mut self, name: &str, size: usize) -> Result<(), NoRoom> {
+        if size > self.most / 5 * 4 || self.taken + size > self.most / 5 * 6 {
+            self.check(name, size)?;
+        }
+        self.set(name, size);
+        Ok(())
+    }
+
     /// Gives an object this size, if it fits.
     pub fn take(&mut self, name: &str, size: usize) -> Result<(), NoRoom> {
         self.check(name, size)?;
+        self.set(name, size);
+        Ok(())
+    }
+
+    fn set(&mut self, name: &str, size: usize) {
         self.release(name);
         self.sizes.insert(name.to_owned(), size);
         self.taken += size;
-        Ok(())
     }
 
     /// Frees what an object has.
@@ -135,7 +177,7 @@ fn term_size(term: &Term) -> usize {
 }
 
 fn expression_size(expression: &Expression) -> usize {
-    let values = expression.value.iter().map(|value| 128 + 2 * value.len());
+    let values = expression.value.iter().map(|value| 160 + 2 * value.len());
     2 * (expression.op.as_str().len() + expression.value_type.as_str().len())
         + values.sum::<usize>()
 }

@@ -57,6 +57,8 @@ fn rules_take_no_more_than_their_estimate_and_count_while_they_live() {
     let shared = set.clone();
     drop(set);
     assert_eq!(Room::check_process(5 << 20), Err(NoRoom::EarlierVersions));
+    assert!(!Room::has_room_for_history(&Rule::default()));
     drop(shared);
+    assert!(Room::has_room_for_history(&Rule::default()));
     assert_eq!(Room::check_process(5 << 20), Ok(()));
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use nfd_features::{AttributeSet, Feature, Features};
 use nfd_patcher::NodeState;
-use nfd_policy::names::with_prefix;
+use nfd_policy::names::{with_prefix, without_prefix};
 use nfd_policy::{Decision, Kind, NodeFacts, Origin, Wanted, mention, merge_features};
 use nfd_rules::{Op, RULE_MATCHED, Rule, Term};
 
@@ -73,11 +73,8 @@ pub(super) fn as_found(
         .iter()
         .flat_map(|(object, revision)| revision.all_rules().map(move |rule| (object, rule.spec())));
     let rules: Vec<(&Name, &Rule)> = rules.collect();
-    let is_given = |name: &str, retired: &[bool]| {
-        // A chain's giver is usually close by.
-        let mut earlier = rules.iter().zip(retired).rev();
-        earlier.any(|((_, rule), is_retired)| !is_retired && mention(rule, name).is_some())
-    };
+    let givers = Givers::among(rules.iter().map(|one| one.1));
+    let is_given = |name: &str, retired: &[bool]| givers.first(name, retired).is_some();
     let retired = retired(rules.iter().map(|one| one.1), is_given, answer, &NodeFacts::default());
 
     let reports = heard.objects.iter().filter_map(|object| object.report.as_ref().ok());
@@ -85,14 +82,46 @@ pub(super) fn as_found(
     let labels = Vec::from_iter(labels.map(|(name, _)| with_prefix(name)));
     let has_worker = heard.workers_report(&setup.policy).is_some();
     let losses = going.into_iter().filter_map(|key| {
-        let mut asking = rules.iter().zip(&retired).filter(|(_, is_retired)| !**is_retired);
-        let object = asking.find(|((_, rule), _)| mention(rule, &key.name).is_some());
+        let object = givers.first(&key.name, &retired).map(|at| rules[at].0.clone());
         let is_reported = matches!(key.kind, Kind::Label | Kind::ExtendedResource)
             && (!has_worker || labels.contains(&with_prefix(&key.name)));
-        let object = object.map(|((object, _), _)| (*object).clone());
         (object.is_some() || is_reported || was_held(&key)).then_some(Loss { key, object })
     });
     losses.collect()
+}
+
+/// Finds the rules that speak of a name, without a look at every rule.
+struct Givers<'a> {
+    by_key: HashMap<&'a str, Vec<usize>>,
+    /// Those with a template or a taint.
+    others: Vec<(usize, &'a Rule)>,
+}
+
+impl<'a> Givers<'a> {
+    fn among(rules: impl Iterator<Item = &'a Rule>) -> Self {
+        let mut this = Self { by_key: HashMap::new(), others: Vec::new() };
+        for (at, rule) in rules.enumerate() {
+            let maps = [&rule.labels, &rule.vars, &rule.annotations, &rule.extended_resources];
+            for key in maps.into_iter().flat_map(BTreeMap::keys) {
+                this.by_key.entry(without_prefix(key)).or_default().push(at);
+            }
+            if rule.templates().next().is_some() || !rule.taints.is_empty() {
+                this.others.push((at, rule));
+            }
+        }
+        this
+    }
+
+    /// The position of the first one that is known not to be retired.
+    fn first(&self, name: &str, retired: &[bool]) -> Option<usize> {
+        let counts = |at: &usize| retired.get(*at) == Some(&false);
+        let listing = self.by_key.get(without_prefix(name)).into_iter().flatten();
+        let listing = listing.copied().find(counts);
+        let mut others =
+            self.others.iter().take_while(|(at, _)| *at < listing.unwrap_or(retired.len()));
+        let other = others.find(|(at, rule)| counts(at) && mention(rule, name).is_some());
+        other.map(|(at, _)| *at).or(listing)
+    }
 }
 
 pub(super) fn unwanted(node: &NodeState, wanted: &Wanted) -> impl Iterator<Item = Key> {

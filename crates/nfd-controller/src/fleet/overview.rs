@@ -10,6 +10,7 @@ use super::node::Node;
 use super::summary::{Concerns, Showing, Summary};
 use super::{Fleet, Name, Stream};
 use crate::events::{Cause, Notice, Target};
+use crate::revision::Shelf;
 
 /// The least time between two overviews, and so between two writes of one status.
 const INTERVAL: Duration = Duration::from_secs(2);
@@ -83,13 +84,14 @@ impl Fleet {
         let mut held = self.hold_notices();
         let (mut totals, mut memories) = (self.totals(), self.memories());
         let mut take = |concerns| totals.remove(&concerns).unwrap_or_default();
+        let mut shelf = Shelf::new();
         let rules = self.rules.present().map(|(name, entry)| {
             let totals = take(Concerns::Rules(name.clone()));
             let held = held.remove(&Some(name.clone())).unwrap_or_default();
             let in_force =
                 entry.in_force.as_ref().map(|revision| revision.generation).filter(|at| *at > 0);
             let mut next = RuleStatus::default();
-            next.last_good = entry.in_force.as_ref().and_then(|revision| revision.store());
+            next.last_good = entry.in_force.as_ref().and_then(|revision| shelf.store(revision));
             next.guards = memories.remove(name);
             ObjectView {
                 target: entry.target.clone(),
@@ -128,6 +130,16 @@ impl Fleet {
         let groups = Vec::from_iter(groups);
         // These have no object whose status could tell of them.
         self.notices.extend(held.into_values().flatten());
+        for group in self.groups.0.values().filter(|group| group.rules.is_none()) {
+            let unreadable = group.unreadable.as_ref();
+            self.notices.extend(problems(
+                &group.target,
+                unreadable,
+                None,
+                vec![],
+                &Totals::default(),
+            ));
+        }
         self.metrics.group_updates.inc_by(groups.len() as u64);
         Some(Overview { rules, groups })
     }

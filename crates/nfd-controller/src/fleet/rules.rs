@@ -197,9 +197,11 @@ impl RuleStore {
             unreadable,
             status,
         };
-        if let Ok(set) = rules {
-            reach = reach.max(entry.propose(set, now));
-        }
+        reach = reach.max(match rules {
+            Ok(set) => entry.propose(set, now),
+            // It may be the undoing of the edit that waits, which must then not go through.
+            Err(_) => entry.proposed.take().map_or(Reach::Nothing, |_| Reach::Proposals),
+        });
         self.entries.insert(name, entry);
         reach
     }
@@ -251,6 +253,9 @@ impl Entry {
             let waits = !stored.has_rules_of(&set) && self.unreadable.is_none();
             self.proposed = waits.then(|| stored.edited(set, generation, now).into());
             self.in_force = Some(stored.into());
+        } else if self.unreadable.is_some() && generation == 0 && self.status.matched_nodes > 0 {
+            // The last leader had room for rules that this master has never read.
+            self.in_force = None;
         }
     }
 }

@@ -96,9 +96,13 @@ impl Revision {
         let (mut rules, mut stand_ins, mut changed_at) = (Vec::new(), Vec::new(), Vec::new());
         for (at, (rule, time)) in specs(&self.set).zip(&self.changed_at).enumerate() {
             let Some(successor) = successors.get(&at) else { continue };
-            let earlier = self.stand_ins.iter().filter(|one| one.position == at);
-            stand_ins.extend(earlier.filter_map(|one| {
+            stand_ins.extend(self.stand_ins_at(at).iter().filter_map(|one| {
                 let rule = trimmed(one.rule().spec(), successor);
+                if rule == *one.rule().spec() {
+                    let mut same = one.clone();
+                    same.position = rules.len();
+                    return Some(same);
+                }
                 stand_in(self.set.name(), rule, rules.len(), one.generation)
             }));
             rules.push(trimmed(rule, successor));

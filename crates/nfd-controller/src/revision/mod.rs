@@ -8,11 +8,12 @@ mod tests;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use nfd_policy::{RuleSet, StandIn};
+use nfd_policy::{Room, RuleSet, StandIn};
 use nfd_rules::{CompiledRule, Effect, Rule, Taint};
 
 pub(crate) use self::edit::Trimmed;
 use self::edit::counterparts;
+pub(crate) use self::stored::Shelf;
 use crate::clock::Time;
 
 /// How many earlier versions of one rule are kept. The oldest stays, since it is the proven one.
@@ -65,7 +66,7 @@ impl Revision {
             let mut stand_ins = Vec::new();
             if old[earlier] == rule {
                 next.changed_at[position] = self.changed_at[earlier];
-            } else {
+            } else if Room::has_room_for_history(old[earlier]) {
                 let rule = old[earlier].clone();
                 stand_ins.extend(stand_in(set.name(), rule, position, self.generation));
             }

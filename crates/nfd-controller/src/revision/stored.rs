@@ -13,6 +13,27 @@ use crate::clock::Time;
 /// A larger one could make its object too large to edit. It is kept in memory alone.
 const MOST_BYTES: usize = 256 * 1024;
 
+/// What is left for the stored revisions of all objects. A master holds several copies of each.
+pub(crate) struct Shelf(usize);
+
+impl Shelf {
+    const BYTES: usize = 4 << 20;
+    /// Only revisions up to this size may use the last quarter.
+    const MODEST_BYTES: usize = 16 * 1024;
+
+    pub(crate) fn new() -> Self {
+        Self(Self::BYTES)
+    }
+
+    pub(crate) fn store(&mut self, revision: &Revision) -> Option<LastGood> {
+        let stored = revision.store()?;
+        let size = stored.rules.len();
+        let kept_back = if size <= Self::MODEST_BYTES { 0 } else { Self::BYTES / 4 };
+        self.0 = self.0.checked_sub(size).filter(|left| *left >= kept_back)?;
+        Some(stored)
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Stored {

@@ -127,3 +127,15 @@ fn rules_past_the_limit_are_not_stored() {
     let long = json!([{"name": "x".repeat(256 * 1024)}]);
     assert_eq!(history(&[long]).store(), None);
 }
+
+#[test]
+fn large_revisions_leave_a_part_of_the_shelf_to_modest_ones() {
+    let revision = |bytes| {
+        let mut rule = nfd_rules::Rule::default();
+        rule.name = "x".repeat(bytes);
+        Revision::first(RuleSet::new("o", vec![rule]).into(), 1, Time::MIN)
+    };
+    let mut shelf = Shelf::new();
+    let mut fitting = |one: Revision| (0..).take_while(|_| shelf.store(&one).is_some()).count();
+    assert_eq!([250_000, 15_000].map(|bytes| fitting(revision(bytes))), [12, 79]);
+}

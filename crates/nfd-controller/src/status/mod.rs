@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -138,7 +138,8 @@ impl<Status: PartialEq + Serialize> Writer<Status> {
 
     /// Returns how soon to look again if something is left undone.
     async fn write_all(&mut self, views: &[ObjectView<Status>]) -> Option<Duration> {
-        let exists = |uid: &String| views.iter().any(|view| view.target.uid == *uid);
+        let uids: HashSet<&String> = views.iter().map(|view| &view.target.uid).collect();
+        let exists = |uid: &String| uids.contains(uid);
         self.written.retain(|uid, _| exists(uid));
         self.failing.retain(|uid, _| exists(uid));
         let mut again = None;

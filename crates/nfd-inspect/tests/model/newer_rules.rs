@@ -191,3 +191,12 @@ fn a_template_that_a_crd_drops_is_not_removed_by_name() {
     cluster.wait(WINDOW - Duration::from_secs(60));
     assert_eq!(cluster.having("slots-nic"), 14);
 }
+
+#[test]
+fn a_held_edit_does_not_go_through_behind_a_version_that_cannot_be_read() {
+    let mut cluster = Cluster::with(SLOTS);
+    cluster.edit(slots!("nci", "{{ range .hw.part }}a.io/slots-{{ .Name }}=4{{ end }}"));
+    cluster.edit(Rules::Written(r#"[{"name": ["no name"]}]"#));
+    cluster.wait(2 * WINDOW);
+    assert_eq!(cluster.having("slots-nic"), 14);
+}
