@@ -22,6 +22,9 @@ const KINDS: &[(&str, &str)] = &[
     ("/api/v1", "serviceaccounts"),
     ("/apis/apps/v1", "daemonsets"),
     ("/apis/apps/v1", "deployments"),
+    ("/apis/apps/v1", "statefulsets"),
+    ("/apis/batch/v1", "cronjobs"),
+    ("/apis/batch/v1", "jobs"),
     ("/api/v1", "pods"),
     ("/api/v1", "nodes"),
     ("/api/v1", "configmaps"),
@@ -43,7 +46,9 @@ pub(crate) fn wipe(plane: &ControlPlane, crds: &[Value]) -> Result<()> {
             if object["metadata"]["finalizers"].is_array() {
                 plane.call("PATCH", &path, MERGE, r#"{"metadata":{"finalizers":null}}"#)?;
             }
-            plane.send("DELETE", &format!("{path}?gracePeriodSeconds=0"), "", "")?;
+            // By default a Job waits for a controller to orphan its pods.
+            let at_once = "gracePeriodSeconds=0&propagationPolicy=Background";
+            plane.send("DELETE", &format!("{path}?{at_once}"), "", "")?;
         }
     }
     wipe_namespaces(plane)?;

@@ -169,7 +169,9 @@ impl<P: Publisher> Worker<P> {
             self.publisher.recall().await?.inspect(|published| tracker.seed(published));
             self.has_recalled = true;
         }
-        self.publisher.publish(tracker.current(), &self.config.core).await?;
+        let outcome = self.publisher.publish(tracker.current(), &self.config.core).await;
+        self.has_recalled = !matches!(outcome, Err(PublishError::Forgotten(_)));
+        outcome?;
         self.backoff.reset();
         self.outage.ended("publishing works again");
         Ok(())

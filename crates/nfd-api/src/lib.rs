@@ -10,7 +10,7 @@
 //! let client = Client::connect(None, None).await?;
 //! let mut decoder = NodeFeatureDecoder::default();
 //! let mut objects = client.list(&NODE_FEATURES, &mut decoder).await?;
-//! client.resolve(&mut objects, &decoder.0).await; // for those in the compact form
+//! client.resolve(&mut objects, &decoder.0).await?; // for those in the compact form
 //! for object in objects {
 //!     println!("{:?}: {} labels", object.node, object.report?.labels.len());
 //! }

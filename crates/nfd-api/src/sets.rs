@@ -19,6 +19,8 @@ pub const SIGN: &str = "master-reads-v1";
 /// On a NodeFeature, the annotation that says that its worker has `core.compactFeatures` on.
 pub const WANTS_COMPACT: &str = "nfd.node.kubernetes.io/worker.compact-features";
 const PARALLEL_READS: usize = 8;
+/// After this many failed requests no more are sent: each could take its whole deadline.
+const MOST_FAILED_REQUESTS: usize = PARALLEL_READS;
 
 /// How a NodeFeature holds its large sets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,15 +132,22 @@ impl Client {
     ///
     /// Each set that the pool lacks is fetched once. An object stays unreadable if one of its sets
     /// cannot be used, and may be resolved again later. Plain objects cost no request.
-    pub async fn resolve(&self, objects: &mut [NodeFeatureObject], pool: &Pool) {
+    ///
+    /// It fails, after completing what it can, if the server gave neither a set nor a 404.
+    pub async fn resolve(
+        &self,
+        objects: &mut [NodeFeatureObject],
+        pool: &Pool,
+    ) -> Result<(), Error> {
         let (mut failed, mut fetched) = (BTreeMap::new(), Vec::new());
+        let mut failed_requests = Vec::new();
         // One set of each object at a time, so that none is fetched past a fault or the budget.
         loop {
             objects.iter_mut().for_each(|object| object.fill(pool));
             fetched.clear();
             let wanted = objects.iter().filter_map(NodeFeatureObject::wanted);
             let wanted: BTreeSet<_> = wanted.filter(|set| !failed.contains_key(set)).collect();
-            if wanted.is_empty() {
+            if wanted.is_empty() || failed_requests.len() >= MOST_FAILED_REQUESTS {
                 break;
             }
             let reads = wanted.into_iter().map(|(namespace, id)| async move {
@@ -146,7 +155,12 @@ impl Client {
                 ((namespace, id), outcome)
             });
             let mut reads = stream::iter(Vec::from_iter(reads)).buffer_unordered(PARALLEL_READS);
-            while let Some((set, outcome)) = reads.next().await {
+            while failed_requests.len() < MOST_FAILED_REQUESTS
+                && let Some((set, outcome)) = reads.next().await
+            {
+                if let Err(SetError::Request(error)) = &outcome {
+                    failed_requests.extend((!error.is_not_found()).then(|| error.clone()));
+                }
                 match outcome {
                     Ok(unpacked) => fetched.push(unpacked),
                     Err(error) => drop(failed.insert(set, error)),
@@ -163,6 +177,7 @@ impl Client {
                 cause => unknown(reference, format_args!("cannot be used: {cause}")),
             });
         }
+        failed_requests.into_iter().next().map_or(Ok(()), Err)
     }
 
     /// Fetches one set, checks it and puts it into the pool.

@@ -34,6 +34,8 @@ pub(crate) struct Resolver {
     /// The objects that were passed on as unreadable, for want of a set.
     waiting: BTreeMap<(Name, Name), NodeFeatureObject>,
     waiting_count: Gauge,
+    /// The last fetch failed. Until a retry works, no single change waits for another.
+    is_troubled: bool,
     sign_wanted: Arc<Notify>,
 }
 
@@ -49,7 +51,14 @@ impl Resolver {
         sign_wanted: Arc<Notify>,
     ) -> Self {
         let client = client.with_deadline(FETCH_DEADLINE);
-        Self { client, pool, waiting: BTreeMap::new(), waiting_count, sign_wanted }
+        Self {
+            client,
+            pool,
+            waiting: BTreeMap::new(),
+            waiting_count,
+            is_troubled: false,
+            sign_wanted,
+        }
     }
 
     pub(crate) async fn run(
@@ -77,7 +86,7 @@ impl Resolver {
             };
             self.waiting_count.set(self.waiting.len() as i64);
             if self.waiting.is_empty() {
-                (retries, retry_at) = (RETRIES, None);
+                (retries, retry_at, self.is_troubled) = (RETRIES, None, false);
             } else {
                 retry_at.get_or_insert_with(|| Instant::now() + retries.delay());
             }
@@ -90,6 +99,7 @@ impl Resolver {
     }
 
     async fn complete(&mut self, mut event: Event<NodeFeatureObject>) -> Event<NodeFeatureObject> {
+        let may_fetch = !self.is_troubled || matches!(event, Event::Listed(_));
         let objects = match &mut event {
             Event::Listed(objects) => {
                 self.waiting.clear();
@@ -102,7 +112,9 @@ impl Resolver {
             }
             _ => &mut [],
         };
-        self.client.resolve(objects, &self.pool).await;
+        if may_fetch {
+            self.resolve(objects).await;
+        }
         for object in objects {
             match object.missing_set() {
                 Some(_) => self.waiting.insert(key(object), object.clone()),
@@ -115,6 +127,10 @@ impl Resolver {
         event
     }
 
+    async fn resolve(&mut self, objects: &mut [NodeFeatureObject]) {
+        self.is_troubled = self.client.resolve(objects, &self.pool).await.is_err();
+    }
+
     /// Gives the objects that no longer wait.
     async fn retry(&mut self) -> Vec<NodeFeatureObject> {
         let set_of = |object: &NodeFeatureObject| object.missing_set().map(|set| set.id);
@@ -122,7 +138,7 @@ impl Resolver {
         let chosen = fastrand::choose_multiple(missing, MOST_RETRIED);
         let taken = self.waiting.extract_if(.., |_, object| chosen.contains(&set_of(object)));
         let mut objects = Vec::from_iter(taken.map(|(_, object)| object));
-        self.client.resolve(&mut objects, &self.pool).await;
+        self.resolve(&mut objects).await;
         let still_waiting = objects.extract_if(.., |object| object.missing_set().is_some());
         self.waiting.extend(still_waiting.map(|object| (key(&object), object)));
         objects
@@ -206,18 +222,32 @@ mod tests {
         }
     }
 
+    fn object(number: usize) -> NodeFeatureObject {
+        let sets = json!({"flags/a.b": format!("{number:032x}"), "flags/a.c": "f".repeat(32)});
+        let metadata =
+            json!({"namespace": "nfd", "name": number.to_string(), "labels": {NODE_NAME: "n"}});
+        let spec = json!({"features": {"attributes": {"nfd.shared": {"elements": sets}}}});
+        let json = json!({"metadata": metadata, "spec": spec}).to_string();
+        NodeFeatureDecoder::default().decode_json(json.as_bytes()).unwrap()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn while_sets_are_out_of_reach_neither_a_list_nor_a_change_waits_for_each() {
+        let (client, requests) = scripted(|_| Reply::refusal(503, "no"));
+        let count = || requests.lock().unwrap().len();
+        let mut resolver =
+            Resolver::new(&client, Pool::default(), Gauge::default(), Arc::default());
+        resolver.complete(Event::Listed((0..500).map(object).collect())).await;
+        let for_the_list = count();
+        assert!((8..=16).contains(&for_the_list), "{for_the_list}");
+        resolver.complete(Event::Applied(object(500))).await;
+        assert_eq!((count(), resolver.waiting.len()), (for_the_list, 501));
+    }
+
     #[tokio::test(start_paused = true)]
     async fn missing_sets_are_asked_for_at_a_bounded_rate_and_only_while_they_are_needed() {
         let (client, requests) = scripted(|_| Reply::refusal(404, "no"));
         let count = || requests.lock().unwrap().len();
-        let object = |number: usize| {
-            let sets = json!({"flags/a.b": format!("{number:032x}"), "flags/a.c": "f".repeat(32)});
-            let metadata =
-                json!({"namespace": "nfd", "name": number.to_string(), "labels": {NODE_NAME: "n"}});
-            let spec = json!({"features": {"attributes": {"nfd.shared": {"elements": sets}}}});
-            let json = json!({"metadata": metadata, "spec": spec}).to_string();
-            NodeFeatureDecoder::default().decode_json(json.as_bytes()).unwrap()
-        };
         let ((events, watched), (sender, mut inputs)) = (mpsc::channel(1), mpsc::channel(1));
         let waiting = Gauge::default();
         let resolver = Resolver::new(&client, Pool::default(), waiting.clone(), Arc::default());

@@ -100,7 +100,7 @@ impl<'a> Reader<'a> {
             Some((_, value)) => NODE_FEATURES.with("labelSelector", format!("{NODE_NAME}={value}")),
         };
         let mut features = self.list(&path, NodeFeatureDecoder(pool.clone())).await?;
-        self.client.resolve(&mut features, &pool).await;
+        self.client.resolve(&mut features, &pool).await?;
         let likely = workers_namespaces(&features);
         let master = find_master(self.client, self.choice, &likely, &mut warnings).await?;
         let namespaces = self.selected_namespaces(&master.config).await.transpose();

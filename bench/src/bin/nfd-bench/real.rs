@@ -24,7 +24,7 @@ const IDLE_PERIOD: Duration = Duration::from_secs(10);
 
 /// Measures our master and then each peer, and gives a column for each.
 ///
-/// The NodeFeatures are published once, so each column starts with the same figures for that.
+/// The NodeFeatures are published once, by our code, so only the first column has figures for that.
 pub fn run(
     machines: &Machines,
     nodes: usize,
@@ -44,7 +44,7 @@ pub fn run(
     rule_objects(RULE_OBJECTS).for_each(|object| drop(plane.create(RULES, object)));
     let (heap, mut meter) = (control_plane::live_heap(&plane)?, Meter::start(&plane));
     publish(&plane, machines, nodes, workers)?;
-    let published = [
+    let mut published = [
         ("control plane: publishing", meter.lap()),
         (
             "API server: live heap of the features",
@@ -61,7 +61,9 @@ pub fn run(
         let meter = Meter::start(&plane);
         let mut turn =
             Turn { plane: &plane, nodes, meter, figures: Vec::new(), litter: Vec::new() };
-        published.iter().for_each(|(measure, figure)| turn.record(measure, figure.clone()));
+        for (measure, figure) in &mut published {
+            turn.record(measure, std::mem::replace(figure, "-".into()));
+        }
         turn.measure(&program).with_context(|| format!("measuring {title}"))?;
         turn.litter.iter().for_each(|path| plane.delete(path));
         for_each(nodes, |index| send(&plane, "DELETE", &node_path(index), ""))?;

@@ -49,7 +49,7 @@ fn what_is_expected_is_compared_with_what_the_master_gives() {
         ("gpu", "labels: {feature.node.kubernetes.io/gpu: 'true'}", ""),
         ("gpu", "labels: {gpu: 'false'}", r#"wanted "false", got "true" from rule "gpu" of site"#),
         ("gpu", "labels: {gpu: null}", r#"gpu: wanted none, got "true""#),
-        ("gpu", "labels: {a.io/gpu: true}", "No rule names a.io/gpu."),
+        ("gpu", "labels: {b.io/gpu: true}", "No rule names b.io/gpu."),
         ("gpu", "labels: {note: hi}", r#"wanted "hi", got none"#),
         ("cpu", "labels: {gpu: null}", ""),
         ("cpu", "labels: {gpu: ''}", r#"wanted "", got none"#),

@@ -8,6 +8,7 @@ mod sets;
 use std::time::Duration;
 
 pub use grpc::GrpcPublisher;
+use nfd_features::compact::Reference;
 use nfd_grpc::CallError;
 pub use node_feature::{Identity, NodeFeaturePublisher};
 
@@ -54,6 +55,13 @@ pub enum PublishError {
         /// The largest features, with their sizes.
         largest: String,
     },
+    /// The node had a feature that is now neither found on it nor in its NodeFeatureSet.
+    /// [`Publisher::recall`] looks for the set again.
+    #[error(
+        "not publishing, since {} is not found and its NodeFeatureSet {} cannot be read; if the node no longer has it, delete the NodeFeature",
+        .0.feature, .0.id
+    )]
+    Forgotten(Reference),
 }
 
 impl PublishError {
@@ -65,6 +73,7 @@ impl PublishError {
             Self::Connect(_) | Self::Grpc(_) => None,
             Self::Api(error) => error.code(),
             Self::TooLarge { .. } => Some(413),
+            Self::Forgotten(_) => Some(410),
         }
     }
 

@@ -9,15 +9,16 @@ use nfd_api::{
     WANTS_COMPACT,
 };
 use nfd_features::Features;
-use nfd_features::compact::is_compact;
+use nfd_features::compact::{Reference, is_compact};
 use nfd_policy::names::{NODE_NAME, WORKER_POD_UID, WORKER_VERSION, node_label_value};
-use nfd_sources::Labels;
+use nfd_sources::{Labels, SourceName};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::owners::{Owner, Owners};
 use super::sets::Sets;
 use super::{PublishError, Publisher};
+use crate::config::chosen_sources;
 use crate::{CoreConfig, Found};
 
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
@@ -43,6 +44,8 @@ pub struct NodeFeaturePublisher {
     client: Option<Client>,
     owners: Owners,
     sets: Sets,
+    /// The sets of an earlier run that could not be read back.
+    forgotten: Vec<Reference>,
     /// The object as last read or written.
     stored: Option<Stored>,
 }
@@ -97,7 +100,8 @@ impl NodeFeaturePublisher {
     pub fn new(worker: Identity, kubeconfig: Option<&Path>) -> Self {
         let kubeconfig = kubeconfig.map(Path::to_owned);
         let sets = Sets::new(&worker.namespace);
-        Self { worker, kubeconfig, client: None, owners: Owners::default(), sets, stored: None }
+        let (client, owners, forgotten, stored) = Default::default();
+        Self { worker, kubeconfig, client, owners, sets, forgotten, stored }
     }
 
     /// Reads the credentials now, to find out early whether they are usable. Sends nothing.
@@ -204,15 +208,34 @@ impl NodeFeaturePublisher {
 
     async fn read_back(&mut self, client: &Client) -> Result<Option<Found>, Error> {
         self.stored = self.fetch(client).await?;
+        self.forgotten.clear();
         let found = self.stored.as_ref().and_then(|stored| stored.spec.clone());
         // An earlier run may have ended before it filled the object.
         let Some(mut found) = found.filter(|found| *found != Found::default()) else {
             return Ok(None);
         };
         if is_compact(&found.features) {
-            found.features = self.sets.recall(client, found.features).await?;
+            (found.features, self.forgotten) = self.sets.recall(client, found.features).await?;
         }
         Ok(Some(found))
+    }
+
+    /// Without its set, a feature that cannot be read now would pass for one that the node lacks.
+    fn check_nothing_is_forgotten(
+        &self,
+        found: &Found,
+        config: &CoreConfig,
+    ) -> Result<(), PublishError> {
+        let sources = chosen_sources(&config.feature_sources);
+        let is_lost = |Reference { feature, .. }: &&Reference| {
+            !found.features.get(feature).exists()
+                && config.publishes_feature(feature)
+                && SourceName::of_feature(feature).is_some_and(|name| sources.contains(&name))
+        };
+        self.forgotten
+            .iter()
+            .find(is_lost)
+            .map_or(Ok(()), |lost| Err(PublishError::Forgotten(lost.clone())))
     }
 
     async fn wanted(
@@ -250,10 +273,11 @@ impl Publisher for NodeFeaturePublisher {
     }
 
     async fn publish(&mut self, found: &Found, config: &CoreConfig) -> Result<(), PublishError> {
+        self.check_nothing_is_forgotten(found, config)?;
         let client = self.connect().await?;
         let wanted = self.wanted(&client, found, config).await;
         let wanted = wanted.inspect_err(|error| self.note(error))?;
-        let outcome = self.write(&client, &wanted).await;
+        let outcome = self.write(&client, &wanted).await.inspect(|()| self.forgotten.clear());
         outcome.inspect_err(|error| self.note(error)).map_err(|cause| match is_too_large(&cause) {
             true => PublishError::TooLarge { cause, largest: largest(&wanted.spec.features) },
             false => cause.into(),

@@ -74,15 +74,16 @@ impl Sets {
         }
     }
 
-    /// All that can still be known of features that were published in the compact form.
+    /// All that can still be known of features that were published in the compact form, and the
+    /// references to the rest.
     pub(super) async fn recall(
         &mut self,
         client: &Client,
         compact: Features,
-    ) -> Result<Features, Error> {
+    ) -> Result<(Features, Vec<Reference>), Error> {
         // The loss of the sign must not turn a whole fleet plain as its workers restart.
         self.is_signed = true;
-        let Ok(mut partial) = Partial::new(compact) else { return Ok(Features::default()) };
+        let Ok(mut partial) = Partial::new(compact) else { return Ok(Default::default()) };
         let (pool, mut fetched) = (Pool::default(), Vec::new());
         for reference in partial.missing() {
             match client.get_set(&self.namespace, reference.id, &pool).await {
@@ -91,7 +92,11 @@ impl Sets {
                 Err(_) => {}
             }
         }
-        Ok(partial.fill(&pool).map(|()| partial.into_known()).unwrap_or_default())
+        if partial.fill(&pool).is_err() {
+            return Ok(Default::default());
+        }
+        let forgotten = partial.missing().to_vec();
+        Ok((partial.into_known(), forgotten))
     }
 
     /// The features, with a reference in place of each large set that is stored and sound.
@@ -211,13 +216,19 @@ impl Entry {
         match client.get::<StoredSet>(&path.cached()).await {
             Ok(found) => {
                 let Err(fault) = self.judge(&found) else { return Ok(()) };
-                if std::mem::replace(&mut self.has_replaced, true) {
+                if self.has_replaced {
                     return Err(Obstacle::Faulty(fault));
                 }
-                match client.delete(&path, Some(&found.metadata.uid), None).await {
+                let deleted = client.delete(&path, Some(&found.metadata.uid), None).await;
+                self.has_replaced = true;
+                match deleted {
                     Ok(()) => tracing::warn!("replacing {path}, since {fault}"),
                     // Another worker was quicker.
                     Err(error) if error.is_not_found() || error.is_conflict() => {}
+                    Err(error) if is_passing(&error) => {
+                        (self.copy, self.has_replaced) = (None, false);
+                        return Err(error.into());
+                    }
                     Err(_) => return Err(Obstacle::Faulty(fault)),
                 }
             }

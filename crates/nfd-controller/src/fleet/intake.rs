@@ -198,8 +198,12 @@ impl Fleet {
                 object.namespace,
                 object.name
             );
+            let kept = match self.nodes.get(&name).map(|node| &node.worker) {
+                Some(Worker::Kept(_, kept)) if is_workers(&object, &self.config) => Some(kept),
+                _ => None,
+            };
             // What was said of an earlier Node of this name must not pass for this one's.
-            if let Some(old) = old.as_ref().filter(|old| old.node_uid == object.node_uid) {
+            if let Some(old) = old.as_ref().or(kept).filter(|old| old.node_uid == object.node_uid) {
                 object.report.clone_from(&old.report);
             }
         }

@@ -8,6 +8,7 @@ use nfd_api::{
     Outage, SIGN,
 };
 use nfd_features::AttributeSet;
+use nfd_features::compact::MOST_SETS;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::sync::watch;
@@ -137,7 +138,7 @@ impl Decoder for ReferredSets {
 
     fn decode(&mut self, _: Meta, body: Result<(Spec, IgnoredAny), DecodeError>) -> Self::Output {
         let references = body.unwrap_or_default().0.features.attributes.references;
-        references.iter().map(|(_, name)| name.to_owned()).collect()
+        references.iter().take(MOST_SETS).map(|(_, name)| name.to_owned()).collect()
     }
 }
 

@@ -128,11 +128,8 @@ fn the_form_comes_and_goes_and_mixes_without_a_change_to_any_node() {
     let second = launch().start();
     until_eq(|| second.metric("nfd_master_nodes"), Some(3.0));
     assert_eq!(second.metric("nfd_master_nodes_unheard"), Some(0.0));
-    assert_eq!(
-        second.user.count("get", "nodefeaturesets"),
-        1,
-        "the sign; the plain node has the set"
-    );
+    // The sign alone, since the plain node has the set.
+    until_eq(|| second.user.count("get", "nodefeaturesets"), 1);
     let writes = workers[0].user.writes();
     stays("idle workers write nothing", || workers[0].user.writes() == writes);
 

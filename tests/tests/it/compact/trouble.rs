@@ -122,6 +122,38 @@ fn a_restarted_worker_reads_back_what_it_cannot_discover() {
 }
 
 #[test]
+fn a_worker_that_can_neither_discover_nor_read_back_a_feature_waits_for_its_set() {
+    let cluster = Cluster::take();
+    let (machine, set) = labelled(&cluster);
+    let (before, data) =
+        (machine.object()["spec"].take(), cluster.get(&set)["spec"]["data"].take());
+    std::fs::remove_file(machine.root.path().join("boot/config-6.1.0")).unwrap();
+    cluster.delete(&set);
+    let worker = machine.worker().spawn();
+    worker.until_logged("kernel.config is not found and its NodeFeatureSet");
+    assert_eq!(machine.object()["spec"], before);
+    add_set(&cluster, &set, &data);
+    worker.until_logged("publishing works again");
+    assert_eq!(machine.object()["spec"], before);
+}
+
+#[test]
+fn the_tools_give_no_answer_without_the_right_to_read_sets() {
+    let cluster = Cluster::take();
+    labelled(&cluster);
+    let list = |group: &str, resources: &[&str]| json!({"apiGroups": [group], "resources": resources, "verbs": ["get", "list"]});
+    let user = cluster.user_with(json!([
+        list("", &["nodes"]),
+        list(nfd_api::GROUP, &["nodefeatures", "nodefeaturerules"])
+    ]));
+    let mut command = Command::new(binary("kubectl-nfd"));
+    command.args(["diff", "--delete", "deep"]).env("KUBECONFIG", user.kubeconfig());
+    let output = command.output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(2) && said.contains("nodefeaturesets"), "{said}");
+}
+
+#[test]
 fn a_feature_that_keeps_changing_leaves_few_sets_behind() {
     let cluster = Cluster::take();
     add_sign(&cluster);

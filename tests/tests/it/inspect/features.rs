@@ -14,7 +14,11 @@ fn features_are_listed_for_a_node_and_counted_for_the_fleet() {
     );
 
     for (arguments, code, phrase) in [
-        (&[][..], 0, "cpu.cpuid 3/3 kernel.version 3/3 pci.device 3/3 rule.matched 1/3"),
+        (
+            &[][..],
+            0,
+            "cpu.cpuid 3/3 kernel.version 3/3 node.label 3/3 pci.device 3/3 rule.matched 1/3",
+        ),
         (&["kernel.version"], 0, "major 5 2/3 major 6 1/3"),
         (&["pci.device.vendor"], 0, "NODES vendor 8086 3/3 vendor 10de 1/3"),
         (

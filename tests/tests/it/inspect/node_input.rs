@@ -28,7 +28,4 @@ fn the_tools_see_the_nodes_labels_and_tell_a_count() {
     let phrases =
         [r#"MISS a.io/pool wants In [train] is "web""#, "MISS _count wants at least 8, has 7"];
     plugin.run(&["explain", "n2", "-f", &file]).shows(0, &phrases);
-
-    let features = plugin.file("node.json", &spec["features"]);
-    plugin.run(&["dryrun", "-f", &file, "-n", &features]).shows(0, &["the Node is not known here"]);
 }

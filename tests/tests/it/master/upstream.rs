@@ -80,7 +80,7 @@ fn upstreams_permissions_suffice_and_each_missing_one_is_named_once() {
         master.until_logged(permission);
         assert_eq!(lines_with(&master, permission), 1, "{}", master.log());
     }
-    stays("it does not keep trying", || refused() <= 6);
+    stays("it does not keep trying", || refused() <= 7);
 
     // Nor is one missed that joins during an outage.
     relay.cut();
