@@ -43,6 +43,8 @@ pub struct Objects {
     pub features: Vec<NodeFeatureObject>,
     /// The NodeFeatureRules.
     pub rules: Vec<RulesObject<RuleStatus>>,
+    /// The rules of the NodeFeatureGroups, if the master lists their members.
+    pub groups: Vec<RuleSet>,
     /// The namespaces whose NodeFeatures count, if not all do.
     pub namespaces: Option<BTreeSet<String>>,
     /// When they were read, if not just now.
@@ -53,6 +55,8 @@ pub struct Objects {
 pub(crate) struct Node {
     pub(crate) state: Option<NodeState>,
     pub(crate) reports: Vec<Report>,
+    /// Its worker's sets cannot be had, so its features are unknown.
+    pub(crate) is_hidden: bool,
     /// What stands for the Node where that is not known.
     assumed: NodeFacts,
     /// Why some NodeFeatures that name the node do not count.
@@ -79,7 +83,7 @@ pub(crate) fn hides_node(object: &NodeFeatureObject, config: &Config) -> bool {
 impl Fleet {
     /// Sorts a cluster's objects by node, and leaves out those that the master leaves out.
     pub fn new(master: Master, objects: Objects) -> Self {
-        let Objects { nodes, features, rules, namespaces, now } = objects;
+        let Objects { nodes, features, rules, groups, namespaces, now } = objects;
         let mut fleet = Self::empty(master);
         for state in nodes.iter().flatten() {
             let node = Node { state: Some(state.clone()), ..Node::default() };
@@ -103,7 +107,10 @@ impl Fleet {
             node.ignored.push(format!("NodeFeature {}/{} {why}", object.namespace, object.name));
         }
         for object in features.iter().filter(|one| hides_node(one, &fleet.master.config)) {
-            fleet.nodes.entry(object.name.clone()).and_modify(|node| node.reports.clear());
+            fleet
+                .nodes
+                .entry(object.name.clone())
+                .and_modify(|node| (node.reports, node.is_hidden) = (Vec::new(), true));
         }
         rules.into_iter().for_each(|object| fleet.add_rules(object));
         let own = &fleet.master.config.namespace;
@@ -115,7 +122,7 @@ impl Fleet {
         fleet.cluster = nodes.map(|nodes| {
             let mut cluster = Cluster::default();
             (cluster.nodes, cluster.features) = (nodes, features);
-            (cluster.namespaces, cluster.now) = (namespaces, now);
+            (cluster.groups, cluster.namespaces, cluster.now) = (groups, namespaces, now);
             cluster.rules.extend(fleet.rules.values().cloned());
             cluster
         });

@@ -88,14 +88,14 @@ impl Fleet {
             let (mut old, mut new) = (evaluate(&input, &before), evaluate(&input, &after));
             for change in &mut changes {
                 let (old, new) = (old.remove(&change.name), new.remove(&change.name));
-                // Of a group that is unreadable, the status is all that is known.
+                // Where the group or the features cannot be read, the status is all that is known.
                 let mut listed =
                     present.get(&change.name).into_iter().flat_map(|one| &one.status.nodes);
-                let was_member = match &old {
-                    Some(old) => old.is_member,
-                    None => listed.any(|one| one.name == **name),
-                };
-                let is_member = new.as_ref().is_some_and(|new| new.is_member);
+                let is_listed =
+                    (old.is_none() || node.is_hidden) && listed.any(|one| one.name == **name);
+                let was_member = is_listed || old.as_ref().is_some_and(|old| old.is_member);
+                let is_member =
+                    new.as_ref().is_some_and(|new| new.is_member || node.is_hidden && is_listed);
                 change.node_count += usize::from(is_member);
                 change.joining.extend((is_member && !was_member).then(|| name.clone()));
                 change.leaving.extend((was_member && !is_member).then(|| name.clone()));

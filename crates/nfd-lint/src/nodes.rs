@@ -64,6 +64,8 @@ pub struct NodeFiles {
     nodes: BTreeMap<String, Vec<Report>>,
     /// NodeFeatures that do not name their node, each with the warning to give if it is skipped.
     unlabelled: Vec<(Report, Finding)>,
+    /// How many exports and snapshots have had each name.
+    machines: BTreeMap<String, usize>,
     sets: SetFiles,
     findings: Vec<Finding>,
 }
@@ -99,7 +101,7 @@ impl NodeFiles {
     ) {
         match found {
             Ok((features, labels)) => {
-                let mut report = Report::new("", machine_name(&features, file));
+                let mut report = Report::new("", self.machine_name(&features, file));
                 (report.features, report.labels) = (features, labels);
                 self.add_machine(report);
             }
@@ -108,6 +110,15 @@ impl NodeFiles {
                 self.findings.push(fault.of_file(file));
             }
         }
+    }
+
+    /// Two exports are two machines, or one on two days. Merged, they would count each device twice.
+    fn machine_name(&mut self, features: &Features, file: &str) -> String {
+        let name = features.attributes.get("system.name").and_then(|set| set.get("nodename"));
+        let name = name.filter(|name| !name.is_empty()).unwrap_or(file);
+        let count = self.machines.entry(name.to_owned()).or_default();
+        *count += 1;
+        if *count == 1 { name.to_owned() } else { format!("{name} #{count} ({file})") }
     }
 
     fn add_machine(&mut self, report: Report) {
@@ -147,7 +158,7 @@ impl NodeFiles {
             }
             None if ["flags", "attributes", "instances"].iter().any(|key| place.has(key)) => {
                 let features: Features = self.read(place)?;
-                let name = machine_name(&features, place.yaml.name());
+                let name = self.machine_name(&features, place.yaml.name());
                 let mut report = Report::new("", name);
                 report.features = features;
                 self.sets.note(&report, place);
@@ -186,9 +197,4 @@ impl NodeFiles {
         }
         Ok(reading.value)
     }
-}
-
-fn machine_name<'a>(features: &'a Features, file: &'a str) -> &'a str {
-    let name = features.attributes.get("system.name").and_then(|set| set.get("nodename"));
-    name.filter(|name| !name.is_empty()).unwrap_or(file)
 }

@@ -227,7 +227,7 @@ fn run_rules<'a>(
 
 /// Whether the rule could take the worker's silence for an answer. A count could, where a third
 /// party has added to one of the worker's features.
-fn needs_worker(rule: &CompiledRule) -> bool {
+pub(crate) fn needs_worker(rule: &CompiledRule) -> bool {
     let is_workers = |feature: &str| {
         let domain = feature.split('.').next().unwrap_or_default();
         WORKER_DOMAINS.iter().any(|one| one.eq_ignore_ascii_case(domain))

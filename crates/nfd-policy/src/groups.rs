@@ -2,6 +2,7 @@
 
 use nfd_rules::{CompiledRule, Evaluation, Term};
 
+use crate::decide::needs_worker;
 use crate::{FailedRule, Input, RuleSet};
 
 /// How a node fares in one NodeFeatureGroup.
@@ -20,7 +21,11 @@ pub fn memberships(node: &Input<'_>, groups: &[&RuleSet]) -> Vec<Membership> {
     let features = node.features();
     let mut evaluation = Evaluation::of_objects(&features, groups.len());
     let counts = |rule: &CompiledRule| {
-        !node.reports.is_empty() || rule.reads_node() && rule.spec().terms().all(Term::reads_node)
+        if node.reports.is_empty() {
+            rule.reads_node() && rule.spec().terms().all(Term::reads_node)
+        } else {
+            !(node.is_unheard && needs_worker(rule))
+        }
     };
     groups.iter().map(|group| membership(group, counts, &mut evaluation)).collect()
 }

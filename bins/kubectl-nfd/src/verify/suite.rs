@@ -142,12 +142,12 @@ impl Files<'_> {
         }
     }
 
-    /// The nodes of a case, or none if any is unreadable.
+    /// The nodes of a case, or none if any is unreadable or skipped.
     fn nodes(&mut self, index: usize, case: &Case) -> Vec<NodeReports> {
         let path = self.resolve(&case.features);
         let cause = match input::node_files(slice::from_ref(&path)) {
             Err(error) => error.to_string(),
-            Ok((nodes, found)) => match self.add(found) {
+            Ok((nodes, found)) => match self.add(with_errors_for(Check::Object, found)) {
                 false => return Vec::new(),
                 true if !nodes.is_empty() => return nodes,
                 true => format!("{} holds no {}", path.display(), input::FEATURE_FILES),
@@ -165,15 +165,18 @@ impl Files<'_> {
 
     /// Keeps each finding once, and tells whether none is an error. A misspelt field is one here,
     /// since the case would run on something else than was meant.
-    fn add(&mut self, mut found: Vec<Finding>) -> bool {
-        for finding in &mut found {
-            if finding.check == Check::UnknownField {
-                finding.severity = Severity::Error;
-            }
-        }
+    fn add(&mut self, found: Vec<Finding>) -> bool {
+        let mut found = with_errors_for(Check::UnknownField, found);
         let is_sound = findings::errors(&found).next().is_none();
         found.retain(|finding| !self.findings.contains(finding));
         self.findings.extend(found);
         is_sound
     }
+}
+
+fn with_errors_for(check: Check, mut found: Vec<Finding>) -> Vec<Finding> {
+    for finding in found.iter_mut().filter(|finding| finding.check == check) {
+        finding.severity = Severity::Error;
+    }
+    found
 }

@@ -81,10 +81,12 @@ fn what_is_expected_is_compared_with_what_the_master_gives() {
 #[test]
 fn a_suite_that_checks_nothing_does_not_pass() {
     let desk = desk();
+    let named = "{kind: NodeFeature, metadata: {labels: {nfd.node.kubernetes.io/node-name: m}}}";
     desk.write("t/hollow.yaml", object("hollow", "[]"))
         .write("t/garbled.yaml", "a: [")
         .write("t/slip.yaml", object("slip", "- {name: r, matchFeature: []}"))
         .write("t/nodes/slip.json", r#"{"flags": {}, "instance": {}}"#)
+        .write("t/nodes/stray.yaml", format!("{}\n---\n{}", node("c", "8086"), named))
         .write("t/nodes/empty.json", "");
     let absent = "expect: {labels: {gpu: null}}";
     let with = |rest: &str| suite("rules.yaml", "cpu.json", rest);
@@ -101,6 +103,8 @@ fn a_suite_that_checks_nothing_does_not_pass() {
         (with("expect: null"), "`expect`"),
         (with("expect: {}"), "expects nothing"),
         (with("expect: {labels: {}, taints: {}, exact: false}"), "expects nothing"),
+        (with("expect: {labels: {gpu: null}, taints: {}}"), "`taints` is empty"),
+        (suite("rules.yaml", "stray.yaml", absent), "names no node"),
         (with("expect: {labels: {gpu: null}, taint: {}}"), "did you mean `taints`"),
         (with("expect: {labels: {gpu: true, gpu: null}}"), "duplicate key"),
         (with("expect: {labels: {gpu=true: null}}"), r#"no label can have the name "gpu=true""#),

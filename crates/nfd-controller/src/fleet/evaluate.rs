@@ -13,7 +13,7 @@ use super::setup::Setup;
 use super::summary::Summary;
 use super::{Fleet, Lane, Name, Phase};
 use crate::clock::Time;
-use crate::guards::{Key, Loss, LossGuard};
+use crate::guards::{Key, Loss, LossGuard, Scope};
 
 /// Evaluation gives way this often, so that watches, writes and the Lease keep going.
 const SLICE: Duration = Duration::from_millis(5);
@@ -158,6 +158,7 @@ impl Fleet {
         self.doubts.remove(name);
         let Some(node) = self.nodes.get_mut(name) else { return };
         node.doubt = None;
+        node.scope = Scope::of(&node.state, &self.config.guards);
         let is_news = node.basis.as_ref().map_or(node.joined.is_some(), |old| !old.is_same(&heard));
         // What a node reported before the master started is old.
         if is_news && self.phase == Phase::Running {
@@ -169,7 +170,10 @@ impl Fleet {
         if has_spoken && node.outcome.is_none() && node.state.tracks_anything() {
             node.joined = None;
         }
-        if let Some(joined) = node.joined.filter(|_| has_spoken || heard.awaits_worker()) {
+        // A node that has been silent for long may have been relabelled while no master ran.
+        let grace = self.config.node_feature_grace_period.to_std();
+        let is_young = |joined: &Time| heard.awaits_worker() && joined.plus(grace) > now;
+        if let Some(joined) = node.joined.filter(|joined| has_spoken || is_young(joined)) {
             let is_older = |(key, object): &&(String, Name)| {
                 let revision = self.in_force.objects.get(object);
                 revision.and_then(|one| one.taint_changed_at(key)).is_some_and(|at| at <= joined)

@@ -84,7 +84,6 @@ impl Fleet {
         }
         node.note_progress(SyncState::Fresh);
         if changed {
-            node.scope = Scope::of(&node.state, &self.config.guards);
             if node.doubt.is_some() && node.basis.is_none() {
                 // What it keeps is what it has.
                 self.evaluate(&name, lane);
@@ -93,6 +92,13 @@ impl Fleet {
             self.check(&name, lane);
         }
         self.follow_facts(&name, before.facts(), lane, now);
+        // What a node loses by leaving a pool counts there, so it moves when that is accepted.
+        if changed
+            && !self.to_evaluate.contains(&name)
+            && let Some(node) = self.nodes.get_mut(&name).filter(|node| node.doubt.is_none())
+        {
+            node.scope = Scope::of(&node.state, &self.config.guards);
+        }
     }
 
     /// A change of the Node's labels or info is news as a report is, and passes the same guards.

@@ -1,5 +1,6 @@
 //! Which of the things that a node would no longer have are losses.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use nfd_features::{AttributeSet, Feature, Features};
@@ -21,6 +22,12 @@ pub(super) struct Answer<'a> {
     pub(super) decision: &'a Decision,
 }
 
+impl<'a> Answer<'a> {
+    fn features(self) -> Cow<'a, Features> {
+        merge_features(&self.setup.policy.config, self.heard.reports(&self.setup.policy))
+    }
+}
+
 /// The keys among `going` that `before` gives, less those that make way for a recovery.
 pub(super) fn between(before: Answer<'_>, after: Answer<'_>, going: &[Key]) -> Vec<Loss> {
     let matches = before.decision.matches.iter().zip(&before.decision.matched_rules);
@@ -37,7 +44,7 @@ pub(super) fn between(before: Answer<'_>, after: Answer<'_>, going: &[Key]) -> V
     let is_given = |name: &str, retired: &[bool]| {
         givers.get(name).into_iter().flatten().any(|at| retired.get(*at) == Some(&false))
     };
-    let retired = retired(matches.iter().map(|one| one.0), is_given, after, &before.heard.facts);
+    let retired = retired(matches.iter().map(|one| one.0), is_given, after, Some(before));
     let mut all_are_retired: HashMap<&Origin, bool> = HashMap::new();
     for ((.., origin), is_retired) in matches.iter().zip(retired) {
         *all_are_retired.entry(origin).or_insert(true) &= is_retired;
@@ -75,7 +82,7 @@ pub(super) fn as_found(
     let rules: Vec<(&Name, &Rule)> = rules.collect();
     let givers = Givers::among(rules.iter().map(|one| one.1));
     let is_given = |name: &str, retired: &[bool]| givers.first(name, retired).is_some();
-    let retired = retired(rules.iter().map(|one| one.1), is_given, answer, &NodeFacts::default());
+    let retired = retired(rules.iter().map(|one| one.1), is_given, answer, None);
 
     let reports = heard.objects.iter().filter_map(|object| object.report.as_ref().ok());
     let labels = reports.chain(heard.over_grpc.as_deref()).flat_map(|report| report.labels.iter());
@@ -158,16 +165,17 @@ pub(super) fn frozen(node: &NodeState, wanted: &Wanted, kept: &[Loss]) -> Wanted
 /// shortage of something that has appeared, or builds on rules that are gone or retired themselves.
 /// `is_given` says whether one of the rules so far, which are retired or not, gives a name.
 /// Only what would appear with the Node's `earlier` facts too counts: a relabel is no recovery.
+/// Nor is a count that has fallen.
 fn retired<'a>(
     rules: impl Iterator<Item = &'a Rule>,
     is_given: impl Fn(&str, &[bool]) -> bool,
     now: Answer<'_>,
-    earlier: &NodeFacts,
+    earlier: Option<Answer<'_>>,
 ) -> Vec<bool> {
-    let policy = &now.setup.policy;
-    let features = merge_features(&policy.config, now.heard.reports(policy));
+    let features = now.features();
     let matched = &now.decision.matched;
-    let appeared = matched_with(now, earlier);
+    let appeared =
+        matched_with(now, &earlier.map(|one| one.heard.facts.clone()).unwrap_or_default());
     let mut retired: Vec<bool> = Vec::new();
     for rule in rules {
         let is_orphaned = |name: &str| matched.get(name).is_none() && !is_given(name, &retired);
@@ -175,12 +183,18 @@ fn retired<'a>(
             let feature = term.feature.to_ascii_lowercase();
             if let Some(test) = term.count_test() {
                 let passes = |count: usize| test.test(Some(&count.to_string())).ok();
-                let counted = match &*feature {
-                    RULE_MATCHED => Feature { attributes: Some(&appeared), ..Feature::default() },
-                    name => features.get(name),
+                let count_in = |features: &Features, matched: &AttributeSet| match &*feature {
+                    RULE_MATCHED => {
+                        term.count(Feature { attributes: Some(matched), ..Feature::default() })
+                    }
+                    name => term.count(features.get(name)),
                 };
+                let count = count_in(&features, &appeared);
                 return passes(0) == Some(true)
-                    && term.count(counted).and_then(passes) == Some(false);
+                    && count.and_then(passes) == Some(false)
+                    && earlier.is_none_or(|one| {
+                        count_in(&one.features(), &one.decision.matched) < count
+                    });
             }
             term.element_tests().any(|(name, test)| {
                 let is_negative = matches!(test.op, Op::DoesNotExist | Op::IsFalse | Op::NotIn);

@@ -105,6 +105,12 @@ impl<'a> View<'a> {
             && self.get(Kind::ExtendedResource, resource).map_or(0, amount) < wanted
     }
 
+    /// It decides only what is left: a taint may pass, so a loss behind one is still a loss.
+    fn admits(self, source: &PodSource) -> bool {
+        let new = self.steps.iter().filter_map(|step| step.new_taint());
+        !self.state.taints().iter().cloned().chain(new).any(|one| source.is_kept_off_by(&one))
+    }
+
     fn suits(self, source: &PodSource) -> bool {
         source.placement.fits(&self)
             && !source.resources.iter().any(|(name, wanted)| self.lacks(name, *wanted))
@@ -176,8 +182,9 @@ impl<'a> Impact<'a> {
             return;
         }
         let is_pod = source.kind == WorkloadKind::Pod;
-        let nodes_left = (!is_pod).then(|| self.views().filter(|node| node.suits(source)).count());
-        let Some(rows) = self.tally.rows(&source.workload) else { return };
+        let is_left = |node: &View<'_>| node.suits(source) && node.admits(source);
+        let nodes_left = (!is_pod).then(|| self.views().filter(is_left).count());
+        let Some(rows) = self.tally.rows(source) else { return };
         for (harm, new) in found {
             let row = rows.entry(harm).or_default();
             row.nodes.unite(&new.nodes);

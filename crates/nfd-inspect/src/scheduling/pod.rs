@@ -262,16 +262,18 @@ impl<'a> Fitting<'a> {
                     .ok_or(Some(format!("{shown_free} of {shown_all} free")))
             }
             Need::Taints => {
-                let blocking = node.taints.iter().filter(|taint| self.is_kept_off_by(taint));
+                let blocking = node.taints.iter().filter(|taint| self.pod.is_kept_off_by(taint));
                 let blocking = Vec::from_iter(blocking.map(Taint::to_string));
                 if blocking.is_empty() { Ok(()) } else { Err(Some(blocking.join(", "))) }
             }
         }
     }
+}
 
-    fn is_kept_off_by(&self, taint: &Taint) -> bool {
-        let is_tolerated = self.pod.tolerations.iter().any(|one| one.matches(taint))
-            || self.pod.kind == WorkloadKind::DaemonSet && daemon_sets_tolerate(taint);
+impl PodSource {
+    pub(super) fn is_kept_off_by(&self, taint: &Taint) -> bool {
+        let is_tolerated = self.tolerations.iter().any(|one| one.matches(taint))
+            || self.kind == WorkloadKind::DaemonSet && daemon_sets_tolerate(taint);
         !is_tolerated && taint.effect != Effect::PreferNoSchedule
     }
 }

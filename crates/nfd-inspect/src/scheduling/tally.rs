@@ -4,10 +4,28 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{WorkloadKind, WorkloadName};
+use super::{PodSource, WorkloadKind, WorkloadName};
 
-/// Pods without an owner get half of these, so that they do not crowd out the rest.
-pub(super) const MOST_WORKLOADS: usize = 2000;
+/// Of each [`Sort`], so that none crowds out the others.
+pub(super) const MOST_WORKLOADS: usize = 1000;
+
+/// What a workload was first found by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Sort {
+    Template,
+    OwnedPod,
+    LonePod,
+}
+
+impl Sort {
+    fn of(source: &PodSource) -> Self {
+        match source.kind {
+            WorkloadKind::Pod if source.workload.kind == source.kind.as_str() => Self::LonePod,
+            WorkloadKind::Pod => Self::OwnedPod,
+            _ => Self::Template,
+        }
+    }
+}
 
 /// What was found among the cluster's workloads.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -32,12 +50,13 @@ impl<T> Default for Survey<T> {
 #[derive(Clone, Debug)]
 pub(super) struct Tally<Way, Row> {
     workloads: BTreeMap<WorkloadName, BTreeMap<Way, Row>>,
+    counts: BTreeMap<Sort, usize>,
     omitted: usize,
 }
 
 impl<Way: Ord, Row> Tally<Way, Row> {
     pub(super) fn new() -> Self {
-        Self { workloads: BTreeMap::new(), omitted: 0 }
+        Self { workloads: BTreeMap::new(), counts: BTreeMap::new(), omitted: 0 }
     }
 
     pub(super) fn known(&self, workload: &WorkloadName) -> Option<&BTreeMap<Way, Row>> {
@@ -45,14 +64,16 @@ impl<Way: Ord, Row> Tally<Way, Row> {
     }
 
     /// A workload's rows. If there is no room for it, it is counted as omitted.
-    pub(super) fn rows(&mut self, workload: &WorkloadName) -> Option<&mut BTreeMap<Way, Row>> {
-        let is_lone_pod = workload.kind == WorkloadKind::Pod.as_str();
-        let room = if is_lone_pod { MOST_WORKLOADS / 2 } else { MOST_WORKLOADS };
-        if self.workloads.len() >= room && !self.workloads.contains_key(workload) {
-            self.omitted += 1;
-            return None;
+    pub(super) fn rows(&mut self, source: &PodSource) -> Option<&mut BTreeMap<Way, Row>> {
+        if !self.workloads.contains_key(&source.workload) {
+            let count = self.counts.entry(Sort::of(source)).or_default();
+            if *count == MOST_WORKLOADS {
+                self.omitted += 1;
+                return None;
+            }
+            *count += 1;
         }
-        Some(self.workloads.entry(workload.clone()).or_default())
+        Some(self.workloads.entry(source.workload.clone()).or_default())
     }
 
     pub(super) fn finish<T>(self, item: impl Fn(WorkloadName, Way, Row) -> T) -> Survey<T> {

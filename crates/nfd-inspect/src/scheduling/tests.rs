@@ -10,7 +10,7 @@ use super::{Harm, Hit, Impact, PodSource, PodSourceDecoder, Survey, WorkloadKind
 use crate::asked::Asked;
 use crate::tests::{decode, fleet, object, set, worker};
 
-/// What a change of one rule hits, on a node `a` that has what the old rule gives and a bare `b`.
+/// What a change of one rule hits, on a node `a` that has what the old rule gives and a tainted `b`.
 fn hits(old: &Value, new: &Value, sources: impl IntoIterator<Item = PodSource>) -> Survey<Hit> {
     let tracked = |key: &str| {
         let names = old[key].as_object().into_iter().flat_map(|map| map.keys().cloned());
@@ -32,7 +32,8 @@ fn hits(old: &Value, new: &Value, sources: impl IntoIterator<Item = PodSource>) 
     };
     let marked = json!({"features": {"flags": {"x.y": {"elements": {"z": {}}}}}});
     let features = [worker("a", marked), worker("b", json!({}))];
-    let nodes = [a, json!({"metadata": {"name": "b"}})];
+    let reserved = json!({"taints": [{"key": "reserved", "effect": "NoSchedule"}]});
+    let nodes = [a, json!({"metadata": {"name": "b"}, "spec": reserved})];
     let fleet = fleet(&nodes, &features, &[object("o", json!({}), &rules(old))]);
     let diff = fleet.diff(set("o", &rules(new)), &[]).unwrap();
     let mut impact = Impact::new(&fleet, &diff);
@@ -82,7 +83,8 @@ fn affinity(terms: &str) -> Value {
         json!(term)
     };
     let required = json!({"nodeSelectorTerms": Vec::from_iter(terms.split('|').map(term))});
-    json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}})
+    let tolerations = json!([{"key": "reserved", "operator": "Exists"}]);
+    json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}, "tolerations": tolerations})
 }
 
 fn requests(amounts: Value) -> Value {
@@ -274,12 +276,31 @@ fn pods_are_summed_up_by_what_a_person_would_edit() {
 
 #[test]
 fn past_the_limit_pods_are_counted_and_lone_ones_leave_room_for_owners() {
-    let lone = (0..MOST_WORKLOADS).map(|index| pod(&format!("p{index}"), Some("a"), json!({})));
+    let lone = (0..MOST_WORKLOADS + 5).map(|index| pod(&format!("p{index}"), Some("a"), json!({})));
     let jobs = lone.clone().enumerate().map(|(index, pod)| owned(pod, "Job", &index.to_string()));
     let evict = json!({"taints": [{"key": "a.io/t", "effect": "NoExecute"}]});
     let Survey { found, omitted, .. } = hits(&json!({}), &evict, pods(lone.chain(jobs)));
     let jobs = found.iter().filter(|hit| hit.workload.kind == "Job").count();
-    assert_eq!((found.len(), jobs, omitted), (MOST_WORKLOADS, MOST_WORKLOADS / 2, MOST_WORKLOADS));
+    assert_eq!((found.len(), jobs, omitted), (2 * MOST_WORKLOADS, MOST_WORKLOADS, 10));
+}
+
+#[test]
+fn a_node_whose_taint_keeps_a_workload_off_is_not_left_for_it() {
+    let new = json!({"labels": {"a.io/x": "1"}});
+    let mut spec = affinity("a.io/x DoesNotExist");
+    let left = |spec: &Value| hits(&json!({}), &new, template(spec)).found[0].nodes_left;
+    assert_eq!(left(&spec), Some(1));
+    spec["tolerations"] = json!([]);
+    assert_eq!(left(&spec), Some(0));
+}
+
+#[test]
+fn a_rule_uses_a_label_that_its_pattern_matches() {
+    let term =
+        json!({"feature": "node.label", "matchName": {"op": "InRegexp", "value": ["^a.io/p"]}});
+    let rules = set("o", &json!([{"matchFeatures": [term]}]));
+    let count = |key| Dependents::new(&Asked::parse(key)).rules("", "o", &rules[0]).len();
+    assert_eq!([count("a.io/pool"), count("a.io/rack")], [1, 0]);
 }
 
 #[test]

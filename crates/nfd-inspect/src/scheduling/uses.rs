@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use nfd_policy::RuleSet;
 use nfd_policy::names::with_prefix;
-use nfd_rules::{NODE_LABEL, RULE_MATCHED};
+use nfd_rules::{NODE_LABEL, RULE_MATCHED, any_reads_of_node};
 use serde::Serialize;
 
 use super::decode::spell_amount;
@@ -109,7 +109,7 @@ impl<'a> Dependents<'a> {
         if found.is_empty() || source.has_ended {
             return;
         }
-        let Some(rows) = self.tally.rows(&source.workload) else { return };
+        let Some(rows) = self.tally.rows(source) else { return };
         for way in found {
             *rows.entry(way).or_default() += usize::from(source.kind == WorkloadKind::Pod);
         }
@@ -121,7 +121,9 @@ impl<'a> Dependents<'a> {
 
     pub(super) fn rules(&self, kind: &'static str, object: &str, set: &RuleSet) -> Vec<RuleUse> {
         let mut found = Vec::new();
-        for rule in set.rules().iter().map(|rule| rule.spec()) {
+        let spellings = [self.asked.key(), &with_prefix(self.asked.key())];
+        for compiled in set.rules() {
+            let rule = compiled.spec();
             for feature in LABEL_FEATURES {
                 let terms = rule.terms().filter(|term| term.feature.eq_ignore_ascii_case(feature));
                 let tested = terms.flat_map(|term| {
@@ -132,7 +134,9 @@ impl<'a> Dependents<'a> {
                 let copied = values.filter_map(|value| {
                     value.strip_prefix('@')?.strip_prefix(feature)?.strip_prefix('.')
                 });
-                if tested.map(String::as_str).chain(copied).any(|key| self.is_key(key)) {
+                if tested.map(String::as_str).chain(copied).any(|key| self.is_key(key))
+                    || feature == NODE_LABEL && any_reads_of_node([compiled], feature, &spellings)
+                {
                     let (object, rule) = (object.to_owned(), rule.name.clone());
                     found.push(RuleUse { kind, object, rule, feature: feature.to_owned() });
                 }

@@ -22,6 +22,11 @@ const POOLS: Rules = Rules::Written(
 ]"#,
 );
 
+const DRAIN: Rules = Rules::Written(
+    r#"[{"name": "drain", "taints": [{"key": "a.io/drain", "effect": "NoExecute"}],
+        "matchFeatures": [{"feature": "node.label", "matchExpressions": {"drain": {"op": "Exists"}}}]}]"#,
+);
+
 macro_rules! slots {
     ($part:literal, $template:literal) => {
         Rules::Written(concat!(
@@ -141,16 +146,57 @@ fn a_mass_relabel_evicts_nobody_but_a_scale_up_may_come_labelled() {
 fn old_nodes_without_a_worker_are_no_scale_up_after_a_restart() {
     let mut cluster = Cluster::started(|_| ());
     ["a", "b", "c"].into_iter().for_each(|name| cluster.delete_object(name));
-    cluster.edit(Rules::Written(
-        r#"[{"name": "drain", "taints": [{"key": "a.io/drain", "effect": "NoExecute"}],
-        "matchFeatures": [{"feature": "node.label", "matchExpressions": {"drain": {"op": "Exists"}}}]}]"#,
-    ));
+    cluster.edit(DRAIN);
     (0..28).for_each(|index| cluster.join(&format!("m{index}")));
     cluster.wait(2 * GRACE);
     cluster.restart();
     cluster.settle();
     cluster.relabel("m", "drain", Some("1"));
     assert_eq!(cluster.having("drain:NoExecute"), 0);
+}
+
+#[test]
+fn nor_are_they_if_they_are_relabelled_while_no_master_runs() {
+    let mut cluster = Cluster::started(|_| ());
+    ["a", "b", "c"].into_iter().for_each(|name| cluster.delete_object(name));
+    cluster.edit(DRAIN);
+    (0..28).for_each(|index| cluster.join(&format!("m{index}")));
+    cluster.wait(2 * GRACE);
+    cluster.relabel_unseen("m", "drain", Some("1"));
+    cluster.restart();
+    cluster.settle();
+    assert_eq!(cluster.having("drain:NoExecute"), 0);
+}
+
+#[test]
+fn what_nodes_lose_by_leaving_a_pool_counts_in_that_pool() {
+    let mut cluster = Cluster::started(|config| config.guards.pool_labels = vec!["pool".into()]);
+    cluster.edit(POOLS);
+    (0..8).for_each(|index| cluster.join(&format!("m{index}")));
+    cluster.roll_out("m", |_| Some(HEALTHY));
+    cluster.relabel("n", "pool", Some("train"));
+    cluster.relabel("m", "pool", Some("web"));
+    cluster.edit(Rules::Written(
+        r#"[{"name": "pool", "labels": {"a.io/pooled": "1"},
+        "matchFeatures": [{"feature": "node.label", "matchExpressions": {"pool": {"op": "Exists"}}}]}]"#,
+    ));
+    cluster.wait(2 * WINDOW);
+    cluster.relabel("m", "pool", None);
+    assert_eq!(cluster.having("pooled"), 14 + 8);
+    assert!(cluster.ready("d").contains("in the pool pool=web"), "{}", cluster.ready("d"));
+}
+
+#[test]
+fn a_count_that_falls_is_no_recovery() {
+    let mut cluster = Cluster::with(Rules::Written(
+        r#"[{"name": "even", "labels": {"a.io/even": "1"}, "matchFeatures": [{"feature": "hw.part",
+        "matchName": {"op": "Exists"}, "matchExpressions": {"_count": {"op": "NotIn", "value": ["1"]}}}]}]"#,
+    ));
+    cluster.delete_object("c");
+    cluster.settle();
+    cluster.wait(2 * WINDOW);
+    cluster.roll_out("n", |old| Some(Hardware { nic: false, ..old }));
+    assert!(cluster.ready("d").starts_with("LossHeld"), "{}", cluster.ready("d"));
 }
 
 #[test]

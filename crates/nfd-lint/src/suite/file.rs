@@ -175,6 +175,15 @@ fn check_case(case: &Case, place: Place<'_>, found: &mut Findings) {
         let help = "name an output, or write `exact: true` if the rules must give nothing";
         found.add(place.key("expect"), error(Check::Schema, "the case expects nothing", help));
     }
+    for kind in Kind::ALL.into_iter().filter(|kind| !expected.is_empty() && !case.lists_all(*kind))
+    {
+        let name = section(kind);
+        if place.get("expect").has(name) && expected.iter().all(|one| one.kind != kind) {
+            let message = format_args!("`{name}` is empty, so it checks nothing");
+            let help = "leave it out, or write `exact: true` if the rules must give nothing else";
+            found.add(place.get("expect").key(name), error(Check::Schema, message, help));
+        }
+    }
     for field in case.node_info.keys().filter(|it| !NodeFacts::INFO_FIELDS.contains(&it.as_str())) {
         let message = format_args!("node.info has no element {field:?}");
         let help = format_args!("it has {}", NodeFacts::INFO_FIELDS.join(", "));
@@ -204,11 +213,14 @@ fn taint_parts<'a>(one: &'a Expectation<'_>) -> (&'a str, Option<&'a str>) {
 }
 
 fn place_of<'a>(one: &Expectation<'_>, case: Place<'a>) -> Place<'a> {
-    let section = match one.kind {
+    case.get("expect").get(section(one.kind)).key(&one.written)
+}
+
+fn section(kind: Kind) -> &'static str {
+    match kind {
         Kind::Label => "labels",
         Kind::Annotation => "annotations",
         Kind::ExtendedResource => "extendedResources",
         Kind::Taint => "taints",
-    };
-    case.get("expect").get(section).key(&one.written)
+    }
 }

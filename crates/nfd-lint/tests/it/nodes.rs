@@ -77,3 +77,12 @@ fn a_compact_object_is_read_with_its_sets_and_its_node_is_left_out_without_them(
         assert!(findings.len() == 1 && findings[0].message.contains(&expected), "{findings:?}");
     }
 }
+
+#[test]
+fn two_exports_of_one_name_stay_apart() {
+    let export = "attributes: {system.name: {elements: {nodename: n1}}}";
+    let mut files = NodeFiles::default();
+    ["old", "new"].into_iter().for_each(|file| files.add(Yaml::parse(file, export)));
+    let names = Vec::from_iter(files.finish().0.into_iter().map(|node| node.name));
+    assert_eq!(names, ["n1", "n1 #2 (new)"]);
+}
