@@ -24,7 +24,7 @@ fn features_are_listed_for_a_node_and_counted_for_the_fleet() {
         (
             &["cpu.example.com"],
             0,
-            "cpu.cpuid 1 flag kernel.version 1 attribute pci.device 1 instance",
+            "cpu.cpuid 1 flag kernel.version 1 attribute node.label 1 attribute pci.device 1 instance",
         ),
         (&["gpu-1", "pci.device"], 0, "- class=0600 vendor=8086 - class=0302 vendor=10de"),
         (&["gpu-1", "rule"], 0, r"rule.matched gpu=a\nb"),
