@@ -166,18 +166,17 @@ impl Suite<'_> {
     }
 
     fn restart(&self, node: &str) -> Result<()> {
-        let owner = || {
-            self.cluster.get("nodefeature", node)["metadata"]["ownerReferences"][0]["name"].clone()
-        };
-        let old = owner();
+        let metadata = || self.cluster.get("nodefeature", node)["metadata"].take();
+        let old = metadata()["ownerReferences"][0]["name"].take();
         self.cluster.kubectl(&[
             "delete",
             "pod",
             old.as_str().context("the NodeFeature has no owner")?,
         ])?;
         patiently("the new worker has published", || {
-            let new = owner();
-            new.is_string() && new != old
+            let new = metadata();
+            // It creates the object empty, and names the node only when it fills it.
+            new["labels"].is_object() && new["ownerReferences"][0]["name"] != old
         })?;
         // A change that the master can only have made after it saw all of the above.
         self.cluster.kubectl(&[
