@@ -43,8 +43,6 @@ pub struct Objects {
     pub features: Vec<NodeFeatureObject>,
     /// The NodeFeatureRules.
     pub rules: Vec<RulesObject<RuleStatus>>,
-    /// The rules of the NodeFeatureGroups, if the master lists their members.
-    pub groups: Vec<RuleSet>,
     /// The namespaces whose NodeFeatures count, if not all do.
     pub namespaces: Option<BTreeSet<String>>,
     /// When they were read, if not just now.
@@ -83,7 +81,7 @@ pub(crate) fn hides_node(object: &NodeFeatureObject, config: &Config) -> bool {
 impl Fleet {
     /// Sorts a cluster's objects by node, and leaves out those that the master leaves out.
     pub fn new(master: Master, objects: Objects) -> Self {
-        let Objects { nodes, features, rules, groups, namespaces, now } = objects;
+        let Objects { nodes, features, rules, namespaces, now } = objects;
         let mut fleet = Self::empty(master);
         for state in nodes.iter().flatten() {
             let node = Node { state: Some(state.clone()), ..Node::default() };
@@ -122,7 +120,7 @@ impl Fleet {
         fleet.cluster = nodes.map(|nodes| {
             let mut cluster = Cluster::default();
             (cluster.nodes, cluster.features) = (nodes, features);
-            (cluster.groups, cluster.namespaces, cluster.now) = (groups, namespaces, now);
+            (cluster.namespaces, cluster.now) = (namespaces, now);
             cluster.rules.extend(fleet.rules.values().cloned());
             cluster
         });

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_api::{
-    ApiPath, Client, DecodeError, Decoder, EVENTS, GroupStatus, Meta, MetaDecoder, NAMESPACES,
-    NODE_FEATURE_GROUPS, NODE_FEATURE_RULES, NODE_FEATURES, NODES, NodeFeatureDecoder,
-    NodeFeatureObject, PODS, RuleStatus, RulesObject, WithinRoom,
+    ApiPath, Client, DecodeError, Decoder, EVENTS, Meta, MetaDecoder, NAMESPACES,
+    NODE_FEATURE_RULES, NODE_FEATURES, NODES, NodeFeatureDecoder, NodeFeatureObject, PODS,
+    RuleStatus, RulesObject, WithinRoom,
 };
 use nfd_features::Pool;
 use nfd_patcher::NodeDecoder;
@@ -137,14 +137,8 @@ impl<'a> Reader<'a> {
                 more => format!("{error}; so are those of {more} more"),
             });
         }
-        let mut groups = Vec::new();
-        if master.lists_groups == Some(true) && need != Need::Features {
-            let listed = self.list_rules::<GroupStatus>(&NODE_FEATURE_GROUPS).await;
-            let listed = optional(listed, &mut warnings).unwrap_or_default();
-            groups.extend(listed.into_iter().filter_map(|one| one.rules.ok()));
-        }
         let mut fleet =
-            Fleet::new(master, Objects { nodes, features, rules, groups, namespaces, now: None });
+            Fleet::new(master, Objects { nodes, features, rules, namespaces, now: None });
         fleet.warnings.extend(warnings);
         only.map(|name| fleet.node(name)).transpose()?;
         Ok(fleet)

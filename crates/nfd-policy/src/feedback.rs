@@ -13,7 +13,7 @@ pub(crate) struct NodeReaders<'a> {
 
 impl<'a> NodeReaders<'a> {
     pub(crate) fn of(input: &'a Input<'a>) -> Self {
-        let own = input.rule_sets.iter().chain(&input.groups).flat_map(|set| set.rules());
+        let own = input.rule_sets.iter().flat_map(|set| set.rules());
         let all = own.chain(input.stand_ins.iter().copied().map(StandIn::rule));
         Self { input, rules: all.filter(|rule| rule.reads_node()).collect() }
     }

@@ -22,8 +22,6 @@ pub struct Input<'a> {
     pub reports: Vec<&'a Report>,
     /// The rule objects.
     pub rule_sets: Vec<&'a RuleSet>,
-    /// The NodeFeatureGroups. They give nothing, but a label that they read is not taken over.
-    pub groups: Vec<&'a RuleSet>,
     /// Where a rule fails, the first of its stand-ins that does not runs instead.
     pub stand_ins: Vec<&'a StandIn>,
     /// The node's worker has yet to report, so rules that read `rule.matched` or count what a worker
@@ -38,13 +36,12 @@ pub struct Input<'a> {
 impl<'a> Input<'a> {
     /// A node without features or rules.
     pub fn new(config: &'a Config, node: &'a str) -> Self {
-        let (reports, rule_sets, groups, stand_ins, node_facts) = Default::default();
+        let (reports, rule_sets, stand_ins, node_facts) = Default::default();
         Self {
             config,
             node,
             reports,
             rule_sets,
-            groups,
             stand_ins,
             is_unheard: false,
             sharers: 1,

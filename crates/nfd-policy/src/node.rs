@@ -154,18 +154,14 @@ mod tests {
     }
 
     #[test]
-    fn nor_is_one_that_a_group_reads_and_a_group_counts_nothing_before_the_worker_has() {
+    fn a_group_counts_nothing_before_the_worker_has() {
         let none = json!([{"feature": "pci.device", "matchExpressions": {"_count": {"op": "Lt", "value": ["1"]}}}]);
-        let pool = set(json!([{"matchFeatures": has("node.label", "a.io/pool")}]));
         let (bare, config) = (set(json!([{"matchFeatures": none}])), Config::default());
         let mut report = Report::new("vendor", "extra");
-        report.labels = [("a.io/pool", "ours")].into_iter().collect();
         report.features =
             serde_json::from_value(json!({"instances": {"pci.device": {"elements": []}}})).unwrap();
         let mut input = Input::new(&config, "n");
-        (input.reports, input.groups) = (vec![&report], vec![&pool]);
-        input.node_facts = facts(&[("a.io/pool", "theirs")]);
-        assert_eq!(decide_on(&input, |_| ()).rejected[0].reason, Reason::ReadByRule);
+        input.reports = vec![&report];
         for is_unheard in [true, false] {
             input.is_unheard = is_unheard;
             assert_eq!(crate::memberships(&input, &[&bare])[0].is_member, !is_unheard);

@@ -75,8 +75,7 @@ impl Fleet {
         let entries = self.rules.entries.iter();
         let objects = entries.filter_map(|(name, one)| Some((name.clone(), one.in_force.clone()?)));
         let lacks_rules = self.rules.entries.values().any(|entry| entry.in_force.is_none());
-        let groups = self.groups.sets().map(|(_, set)| set.clone()).collect();
-        self.in_force = Arc::new(Setup { policy, objects: objects.collect(), groups, lacks_rules });
+        self.in_force = Arc::new(Setup { policy, objects: objects.collect(), lacks_rules });
 
         self.reads = self.all_rules().flat_map(|rule| rule.reads()).map(Into::into).collect();
     }

@@ -8,8 +8,6 @@ use nfd_policy::{Input, RuleSet};
 use super::Name;
 use crate::events::Target;
 
-const KIND: &str = "NodeFeatureGroup";
-
 pub(super) struct Group {
     pub(super) target: Target,
     pub(super) generation: i64,
@@ -28,21 +26,6 @@ fn key(meta: &Meta) -> Name {
 }
 
 impl Groups {
-    /// For a preview, which writes no status.
-    pub(super) fn nameless(sets: Vec<RuleSet>) -> Self {
-        let group = |set| {
-            let (namespace, name, uid, unreadable, status) = Default::default();
-            let target = Target { kind: KIND, namespace, name, uid };
-            Group { target, generation: 0, rules: Some(set), unreadable, status }
-        };
-        Self(
-            sets.into_iter()
-                .enumerate()
-                .map(|(at, set)| (at.to_string().into(), group(set)))
-                .collect(),
-        )
-    }
-
     pub(super) fn sets(&self) -> impl Iterator<Item = (&Name, &RuleSet)> + Clone {
         self.0.iter().filter_map(|(key, group)| Some((key, group.rules.as_ref()?)))
     }
@@ -87,7 +70,7 @@ impl Groups {
             (Err(error), known) => (known, Some(error), false),
         };
         let Meta { namespace, name, uid, generation, .. } = meta;
-        let target = Target { kind: KIND, namespace, name, uid };
+        let target = Target { kind: "NodeFeatureGroup", namespace, name, uid };
         self.0.insert(key, Group { target, generation, rules, unreadable, status });
         changed
     }

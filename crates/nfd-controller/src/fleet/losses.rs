@@ -190,11 +190,14 @@ fn retired<'a>(
                     name => term.count(features.get(name)),
                 };
                 let count = count_in(&features, &appeared);
+                let has_risen = || match earlier {
+                    Some(one) => count_in(&one.features(), &one.decision.matched) < count,
+                    // A test that holds for many too may have stopped holding by a fall.
+                    None => passes(u32::MAX as usize) == Some(false),
+                };
                 return passes(0) == Some(true)
                     && count.and_then(passes) == Some(false)
-                    && earlier.is_none_or(|one| {
-                        count_in(&one.features(), &one.decision.matched) < count
-                    });
+                    && has_risen();
             }
             term.element_tests().any(|(name, test)| {
                 let is_negative = matches!(test.op, Op::DoesNotExist | Op::IsFalse | Op::NotIn);

@@ -285,10 +285,12 @@ impl Fleet {
         let old = std::mem::replace(&mut self.config, config);
         self.streams.follow_config(&self.config);
         self.next_expiry = Some(now);
-        if old.guards != self.config.guards {
+        if old.guards.pool_labels != self.config.guards.pool_labels {
             for node in self.nodes.values_mut() {
                 node.scope = Scope::of(&node.state, &self.config.guards);
             }
+        }
+        if old.guards != self.config.guards {
             self.eviction_guard.revoke();
         }
         // Turning taints off removes them by name, so it waits for nothing else in the config.

@@ -6,9 +6,8 @@ use std::time::{Instant, SystemTime};
 
 use nfd_api::{Event, NodeFeatureObject, RuleStatus};
 use nfd_patcher::{NodeState, Options, plan};
-use nfd_policy::{Config, Input, RuleSet, Wanted};
+use nfd_policy::{Config, Input, Wanted};
 
-use super::groups::Groups;
 use super::heard::Silence;
 pub use super::holds::{HeldChange, HeldLoss, HeldTaint};
 use super::node::{Node, Worker};
@@ -29,8 +28,6 @@ pub struct Cluster {
     pub features: Vec<NodeFeatureObject>,
     /// The NodeFeatureRules.
     pub rules: Vec<RuleObject>,
-    /// The rules of the NodeFeatureGroups, if the master lists their members.
-    pub groups: Vec<RuleSet>,
     /// The namespaces whose NodeFeatures count, if not all do.
     pub namespaces: Option<BTreeSet<String>>,
     /// The time; the present one if none is given.
@@ -58,7 +55,7 @@ pub struct Preview {
 impl Preview {
     /// What the running master remembers is read from the rules' status, or inferred from the nodes.
     pub fn new(config: Arc<Config>, cluster: Cluster) -> Self {
-        let Cluster { nodes, features, rules, groups, namespaces, now: time } = cluster;
+        let Cluster { nodes, features, rules, namespaces, now: time } = cluster;
         let mut config = Arc::unwrap_or_clone(config);
         config.restrictions.node_feature_namespace_selector = None;
         let mut fleet = Fleet::new(config.into(), &Settings::default(), Default::default());
@@ -66,7 +63,6 @@ impl Preview {
         fleet.set_clock(now, time.unwrap_or_else(SystemTime::now));
         fleet.policy.namespaces = namespaces.map(Arc::new);
         fleet.is_preview = true;
-        fleet.groups = Groups::nameless(groups);
         fleet.on_nodes(Event::Listed(nodes), now);
         fleet.on_features(Event::Listed(features), now);
         fleet.put_rules(rules, now);

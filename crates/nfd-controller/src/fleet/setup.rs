@@ -22,7 +22,6 @@ pub(super) struct Policy {
 pub(super) struct Setup {
     pub(super) policy: Policy,
     pub(super) objects: BTreeMap<Name, Arc<Revision>>,
-    pub(super) groups: Vec<RuleSet>,
     /// Some rule object could never be read, so its outputs are not known.
     pub(super) lacks_rules: bool,
 }
@@ -30,7 +29,7 @@ pub(super) struct Setup {
 impl Setup {
     pub(super) fn new(config: Arc<Config>) -> Self {
         let policy = Policy { config, namespaces: None, sharers: Limits::sharers(0) };
-        Self { policy, objects: BTreeMap::new(), groups: Vec::new(), lacks_rules: false }
+        Self { policy, objects: BTreeMap::new(), lacks_rules: false }
     }
 
     pub(super) fn input<'a>(&'a self, node: &'a str, heard: &'a Heard) -> Input<'a> {
@@ -38,7 +37,6 @@ impl Setup {
         input.reports = heard.reports(&self.policy);
         input.rule_sets.extend(self.objects.values().map(|revision| -> &RuleSet { &revision.set }));
         input.stand_ins.extend(self.objects.values().flat_map(|revision| &revision.stand_ins));
-        input.groups.extend(&self.groups);
         input.sharers = self.policy.sharers;
         input.is_unheard = heard.awaits_worker();
         input.node_facts = heard.facts.clone();

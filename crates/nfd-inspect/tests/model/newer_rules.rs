@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use nfd_inspect::{State, Withheld};
+use nfd_policy::LossDelay;
 
 use crate::cluster::Cluster;
 use crate::world::{GRACE, HEALTHY, Hardware, Object, Rules, WINDOW};
@@ -165,6 +166,7 @@ fn nor_are_they_if_they_are_relabelled_while_no_master_runs() {
     cluster.relabel_unseen("m", "drain", Some("1"));
     cluster.restart();
     cluster.settle();
+    cluster.roll_out("m", |_| Some(HEALTHY));
     assert_eq!(cluster.having("drain:NoExecute"), 0);
 }
 
@@ -182,6 +184,12 @@ fn what_nodes_lose_by_leaving_a_pool_counts_in_that_pool() {
     ));
     cluster.wait(2 * WINDOW);
     cluster.relabel("m", "pool", None);
+    cluster.adjust_config = |config| {
+        config.guards.pool_labels = vec!["pool".into()];
+        config.guards.loss_delay = LossDelay::Never;
+    };
+    cluster.reload(false);
+    cluster.settle();
     assert_eq!(cluster.having("pooled"), 14 + 8);
     assert!(cluster.ready("d").contains("in the pool pool=web"), "{}", cluster.ready("d"));
 }
@@ -197,6 +205,10 @@ fn a_count_that_falls_is_no_recovery() {
     cluster.wait(2 * WINDOW);
     cluster.roll_out("n", |old| Some(Hardware { nic: false, ..old }));
     assert!(cluster.ready("d").starts_with("LossHeld"), "{}", cluster.ready("d"));
+    let kept = cluster.having("even");
+    cluster.restart();
+    cluster.settle();
+    assert_eq!(cluster.having("even"), kept);
 }
 
 #[test]
