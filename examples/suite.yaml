@@ -34,7 +34,6 @@ cases:
         example.com/gpus-20b5: "1"
         example.com/gpus-2330: "2"
         example.com/gpus-missing: "5"
-        example.com/rdma: "true"
         system-os_release.OPENSHIFT_VERSION: "4.17"
         system-os_release.OSTREE_VERSION: 417.94.202412180008-0
         system-os_release.RHEL_VERSION: "9.4"

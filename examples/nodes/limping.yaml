@@ -12,6 +12,9 @@ instances:
     elements:
       - attributes: {name: eth0, speed: "100000"}
       - attributes: {name: eth1, speed: "-1"}
+  network.rdma:
+    elements:
+      - attributes: {name: irdma0, port: "1", state: DOWN, pci_address: "0000:4b:00.1"}
   pci.device:
     elements:
       - attributes: {class: "0300", vendor: 1a03, device: "2000", driver: ast}
@@ -21,5 +24,6 @@ instances:
       - attributes: {class: "0302", vendor: 10de, device: 20b5, driver: nvidia}
   storage.block:
     elements:
-      - attributes: {name: nvme0n1, size_bytes: "960197124096"}
-      - attributes: {name: sda, size_bytes: "4000787030016"}
+      - attributes: {name: nvme0n1, size_bytes: "960197124096", transport: pcie, hidden: "0"}
+      - attributes: {name: nvme1n1, size_bytes: "8001563222016", transport: tcp, hidden: "0"}
+      - attributes: {name: sda, size_bytes: "4000787030016", transport: ata, hidden: "0"}

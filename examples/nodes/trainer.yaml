@@ -12,6 +12,9 @@ instances:
     elements:
       - attributes: {name: eth0, speed: "100000"}
       - attributes: {name: eth1, speed: "400000"}
+  network.rdma:
+    elements:
+      - attributes: {name: mlx5_0, port: "1", state: ACTIVE, pci_address: "0000:1a:00.0"}
   pci.device:
     elements:
       - attributes: {class: "0300", vendor: 1a03, device: "2000", driver: ast}
@@ -26,4 +29,5 @@ instances:
       - attributes: {class: "0302", vendor: 10de, device: "2330", driver: nvidia}
   storage.block:
     elements:
-      - attributes: {name: nvme0n1, size_bytes: "3840755982336"}
+      - attributes: {name: nvme0c0n1, size_bytes: "3840755982336", transport: pcie, hidden: "1"}
+      - attributes: {name: nvme0n1, size_bytes: "3840755982336", transport: pcie, hidden: "0"}

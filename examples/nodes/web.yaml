@@ -12,9 +12,12 @@ instances:
     elements:
       - attributes: {name: eth0, speed: "25000"}
       - attributes: {name: eth1, speed: "25000"}
+  network.rdma:
+    elements:
+      - attributes: {name: rxe0, port: "1", state: ACTIVE}
   pci.device:
     elements:
       - attributes: {class: "0300", vendor: 1a03, device: "2000", driver: ast}
   storage.block:
     elements:
-      - attributes: {name: sda, size_bytes: "480103981056"}
+      - attributes: {name: sda, size_bytes: "480103981056", transport: ata, hidden: "0"}

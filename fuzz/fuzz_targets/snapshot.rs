@@ -33,7 +33,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all(archive).unwrap();
         let Ok(host) = Host::open(file.path()) else { continue };
-        for mut scanner in SourceName::ALL.iter().filter_map(|name| Scanner::new(*name, &host, ""))
+        for mut scanner in SourceName::all().filter_map(|name| Scanner::new(name, &host, ""))
         {
             scanner.scan(&config);
             scanner.labels(&config);

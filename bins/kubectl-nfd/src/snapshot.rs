@@ -17,7 +17,7 @@ pub fn discover(archive: impl Read) -> Result<(Features, AttributeSet), Box<dyn 
     let config = host.read(CONFIG_FILE, nfd_yaml::MAX_BYTES)?.unwrap_or_default();
     let config = Yaml::parse(CONFIG_FILE, config)?.read::<Config>()?.value;
     let mut discovery = Discovery::new(host, "", &config);
-    if let Some(source) = discovery.refresh(SourceName::ALL).first() {
+    if let Some(source) = discovery.refresh(SourceName::all()).first() {
         nfd_terminal::warn(format_args!(
             "the source {source} cannot read all of a snapshot; `nfd export features --host-root` says why"
         ));

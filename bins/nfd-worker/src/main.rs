@@ -12,7 +12,7 @@ use nfd_sources::{CONFIG_FILE, Host};
 use crate::flags::Flags;
 
 fn main() -> ExitCode {
-    heap::return_large_buffers();
+    heap::keep_small();
     let flags: Flags = nfd_daemon::parse_flags();
     nfd_daemon::run::<Flags>(&flags.common, async |daemon| work(&flags, daemon).await)
 }
@@ -64,7 +64,8 @@ async fn run(worker: Worker<impl Publisher>, flags: &Flags, daemon: Daemon) -> R
         let outcome = shutdown.run_until_cancelled(worker.run_once()).await;
         return Ok(outcome.ok_or("stopped before anything was published")??);
     }
-    daemon.serve_on_each(flags.grpc.http_ports(&flags.common, false));
+    // Discovery waits longer for a read that hangs than a probe waits for its answer.
+    daemon.serve_apart_on(flags.grpc.http_ports(&flags.common, false))?;
     shutdown.run_until_cancelled(worker.run(readiness)).await;
     Ok(())
 }

@@ -59,6 +59,6 @@ impl Machine {
 pub(crate) fn discover(host: Host, config: &Config) -> Found {
     let node_name = std::env::var("NODE_NAME").unwrap_or_default();
     let mut discovery = Discovery::new(host, &node_name, config);
-    discovery.refresh(SourceName::ALL);
+    discovery.refresh(SourceName::all());
     discovery.assemble(&discovery.found().clone())
 }

@@ -195,7 +195,7 @@ impl Config {
         for (key, list) in
             [("featureSources", &core.feature_sources), ("labelSources", &core.label_sources)]
         {
-            let known = SourceName::ALL.map(SourceName::as_str).join(", ");
+            let known = SourceName::all().map(SourceName::as_str).collect::<Vec<_>>().join(", ");
             for word in list.iter().filter(|word| !word.is_empty() && parse_choice(word).is_none())
             {
                 warnings.push(format!(
@@ -226,7 +226,7 @@ pub(crate) fn chosen_sources(list: &[String]) -> BTreeSet<SourceName> {
     for choice in list.iter().filter_map(|word| parse_choice(word)) {
         match choice {
             Choice::All => {
-                chosen.extend(SourceName::ALL.iter().filter(|name| **name != SourceName::Fake))
+                chosen.extend(SourceName::all().filter(|name| *name != SourceName::Fake))
             }
             Choice::With(name) => _ = chosen.insert(name),
             Choice::Without(name) => _ = chosen.remove(&name),

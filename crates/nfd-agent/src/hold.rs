@@ -4,13 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use nfd_features::{Attributes, FeatureMap, FlagSet, InstanceSet};
-use nfd_sources::SourceName;
+use nfd_sources::{FeatureInfo, SourceName};
 
 use crate::Found;
-
-/// The attributes that tell which device an instance is. A change of any other is a change of
-/// that device, and not one device going and another coming.
-const IDENTITY: [&str; 6] = ["address", "name", "class", "vendor", "device", "serial"];
 
 /// What was found, together with what went missing only lately.
 #[derive(Debug, Default)]
@@ -205,10 +201,10 @@ impl Pass<'_> {
     /// A kept instance stays behind the one that it followed, so that holding it changes nothing.
     fn instances(&mut self, feature: &str, old: &InstanceSet, new: &InstanceSet) -> InstanceSet {
         let mut arrivals: BTreeMap<_, _> =
-            identified(new).zip(1..).map(|((id, new), at)| (id, (at, new))).collect();
+            identified(feature, new).zip(1..).map(|((id, new), at)| (id, (at, new))).collect();
         let mut ordered = Vec::new();
         let mut behind = 0;
-        for (identity, old) in identified(old) {
+        for (identity, old) in identified(feature, old) {
             let found = arrivals.remove(&identity);
             let place = Place::Instance(feature.into(), identity);
             if let Some((position, new)) = found {
@@ -224,10 +220,15 @@ impl Pass<'_> {
     }
 }
 
-fn identified(set: &InstanceSet) -> impl Iterator<Item = (Identity, Attributes<'_>)> {
+fn identified<'a>(
+    feature: &str,
+    set: &'a InstanceSet,
+) -> impl Iterator<Item = (Identity, Attributes<'a>)> + use<'a> {
+    let names = FeatureInfo::find(feature).map(|feature| feature.identity).unwrap_or_default();
     let mut counts = BTreeMap::new();
     set.iter().map(move |instance| {
-        let values = IDENTITY.map(|name| instance.get(name).unwrap_or_default()).join("\n");
+        let values = names.iter().map(|name| instance.get(name).unwrap_or_default());
+        let values = values.collect::<Vec<_>>().join("\n");
         let count: &mut usize = counts.entry(values.clone()).or_default();
         *count += 1;
         ((values, *count), instance)
@@ -263,7 +264,10 @@ mod tests {
             }
             found.features.flags.insert("f".into(), found.labels.keys().collect());
             found.features.attributes.insert("local.f".into(), found.labels.iter().collect());
-            found.features.instances.insert("f".into(), instances.into_iter().collect());
+            found
+                .features
+                .instances
+                .insert("fake.instance".into(), instances.into_iter().collect());
         }
         found
     }

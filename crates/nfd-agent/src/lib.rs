@@ -17,7 +17,7 @@
 //! ")?.read::<Config>()?.value;
 //!
 //! let mut discovery = Discovery::new(Host::detect()?, "node-1", &config);
-//! discovery.refresh(SourceName::ALL);
+//! discovery.refresh(SourceName::all());
 //! let node = discovery.assemble(&discovery.found().clone());
 //! assert_eq!(node.labels["example.com/big"], "true");
 //! # Ok::<(), Box<dyn std::error::Error>>(())

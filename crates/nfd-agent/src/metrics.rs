@@ -43,7 +43,7 @@ impl Metrics {
             metrics.source_errors.clone(),
         );
         // A counter that appears only with its first error shows no increase.
-        SourceName::ALL.into_iter().for_each(|source| drop(metrics.errors_of(source)));
+        SourceName::all().for_each(|source| drop(metrics.errors_of(source)));
         metrics
     }
 

@@ -73,9 +73,9 @@ impl Tracker {
         }
         self.delay = new.removal_delay.positive().unwrap_or_default();
         self.discovery.configure(config);
-        self.discovery.refresh(SourceName::ALL);
+        self.discovery.refresh(SourceName::all());
         self.sources.retain(|name, _| self.discovery.found().contains_key(name));
-        self.take_in(&SourceName::ALL.into(), Reason::Config);
+        self.take_in(&SourceName::all().collect(), Reason::Config);
     }
 
     /// Takes what was published before a restart. Of that, only feature files are held: hardware
@@ -94,7 +94,7 @@ impl Tracker {
             self.sources.insert(SourceName::Local, Hold::showing(before));
         }
         (self.result, self.expiry) = Default::default();
-        self.take_in(&SourceName::ALL.into(), Reason::Host);
+        self.take_in(&SourceName::all().collect(), Reason::Host);
     }
 
     /// When time alone next changes something, and the source to read then.
@@ -224,6 +224,23 @@ mod tests {
             assert_eq!(listed(), "ens4");
             assert_eq!(tracker.next_due(), None);
         }
+    }
+
+    #[test]
+    fn the_ports_of_one_rdma_device_are_held_each_by_itself() {
+        let root = tempfile::tempdir().unwrap();
+        let port = |number| root.path().join("sys/class/infiniband/mlx4_0/ports").join(number);
+        ["1", "2"].into_iter().try_for_each(|number| fs::create_dir_all(port(number))).unwrap();
+        let discovery = Discovery::new(Host::open(&root).unwrap(), "n", &Config::default());
+        let mut tracker = Tracker::new(discovery, YEAR);
+        let mut listed = || {
+            tracker.refresh(&[SourceName::Network].into(), &BTreeSet::new());
+            let ports = tracker.current().features.instances["network.rdma"].iter();
+            ports.filter_map(|it| it.get("port")).collect::<String>()
+        };
+        assert_eq!(listed(), "12");
+        fs::remove_dir(port("1")).unwrap();
+        assert_eq!(listed(), "12");
     }
 
     #[test]

@@ -60,7 +60,7 @@ impl<P: Publisher> Worker<P> {
     pub async fn run_once(mut self) -> Result<(), PublishError> {
         // Nobody would be there to let go of what is held.
         let mut tracker = self.tracker(Duration::ZERO);
-        tracker.refresh(&SourceName::ALL.into(), &BTreeSet::new());
+        tracker.refresh(&SourceName::all().collect(), &BTreeSet::new());
         for _ in 1..ONESHOT_ATTEMPTS {
             match self.publish(&mut tracker).await {
                 Ok(()) => return Ok(()),
@@ -73,7 +73,7 @@ impl<P: Publisher> Worker<P> {
     /// Follows the host and the config until the future is dropped, which is safe at any time.
     /// `ready` turns true with the first publish.
     pub async fn run(mut self, ready: watch::Sender<bool>) -> Infallible {
-        let all = SourceName::ALL.into();
+        let all = SourceName::all().collect();
         // Watching comes before reading, so that no change falls in between.
         let mut triggers = Triggers::new(self.host.clone());
         let mut tracker =
@@ -155,7 +155,7 @@ impl<P: Publisher> Worker<P> {
             self.metrics.errors_of(source).inc();
         }
         tracing::debug!("read {sources:?} in {:?}", start.elapsed());
-        if sources.len() == SourceName::ALL.len() {
+        if sources.len() == SourceName::all().count() {
             self.metrics.discovery_seconds.observe(start.elapsed().as_secs_f64());
         }
     }

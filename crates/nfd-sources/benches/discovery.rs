@@ -50,7 +50,7 @@ fn server() -> Tree {
 }
 
 fn scanners(host: &Host) -> Vec<Scanner> {
-    SourceName::ALL.into_iter().filter_map(|name| Scanner::new(name, host, "node-1")).collect()
+    SourceName::all().filter_map(|name| Scanner::new(name, host, "node-1")).collect()
 }
 
 fn run(scanners: &mut [Scanner], config: &Config) -> usize {

@@ -1,6 +1,6 @@
 //! The features that the built-in sources can give.
 
-use crate::sources::system::DMI_FIELDS;
+use crate::SourceName;
 
 /// A built-in feature. A host may lack it, and any of its elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +12,9 @@ pub struct FeatureInfo {
     pub kinds: &'static [FeatureKind],
     /// The names of all its elements, or `None` if the host chooses them.
     pub elements: Option<&'static [&'static str]>,
+    /// The elements that tell which thing an instance is. A change of any other is a change of that
+    /// thing, and not one going and another coming. Empty for a feature without instances.
+    pub identity: &'static [&'static str],
     /// What the labels that follow from it start with, after `<source>-`.
     pub(crate) labels: &'static [&'static str],
 }
@@ -33,78 +36,68 @@ impl FeatureInfo {
         CATALOG.iter().find(|feature| feature.name == name)
     }
 
-    const fn of(mut self, elements: &'static [&'static str]) -> Self {
-        self.elements = Some(elements);
-        self
+    pub(crate) const fn new(name: &'static str, kinds: &'static [FeatureKind]) -> Self {
+        Self { name, kinds, elements: None, identity: &[], labels: &[] }
     }
 
-    const fn labels(mut self, prefixes: &'static [&'static str]) -> Self {
-        self.labels = prefixes;
-        self
+    pub(crate) const fn flags(name: &'static str) -> Self {
+        Self::new(name, &[FeatureKind::Flags])
+    }
+
+    pub(crate) const fn attributes(name: &'static str) -> Self {
+        Self::new(name, &[FeatureKind::Attributes])
+    }
+
+    pub(crate) const fn instances(name: &'static str, identity: &'static [&'static str]) -> Self {
+        Self { identity, ..Self::new(name, &[FeatureKind::Instances]) }
+    }
+
+    pub(crate) const fn of(self, elements: &'static [&'static str]) -> Self {
+        Self { elements: Some(elements), ..self }
+    }
+
+    pub(crate) const fn labels(self, labels: &'static [&'static str]) -> Self {
+        Self { labels, ..self }
     }
 }
-
-const fn feature(name: &'static str, kinds: &'static [FeatureKind]) -> FeatureInfo {
-    FeatureInfo { name, kinds, elements: None, labels: &[] }
-}
-
-const FLAGS: &[FeatureKind] = &[FeatureKind::Flags];
-const ATTRIBUTES: &[FeatureKind] = &[FeatureKind::Attributes];
-const INSTANCES: &[FeatureKind] = &[FeatureKind::Instances];
 
 /// Every built-in feature, by name.
-#[rustfmt::skip]
-pub const CATALOG: &[FeatureInfo] = &[
-    feature("cpu.coprocessor", ATTRIBUTES).of(&["nx_gzip"]).labels(&["coprocessor."]),
-    feature("cpu.cpuid", &[FeatureKind::Flags, FeatureKind::Attributes]).labels(&["cpuid."]),
-    feature("cpu.cstate", ATTRIBUTES).of(&["enabled"]).labels(&["cstate."]),
-    feature("cpu.model", ATTRIBUTES).of(&["family", "hypervisor", "id", "vendor_id"]).labels(&["model."]),
-    feature("cpu.pstate", ATTRIBUTES).of(&["scaling_governor", "status", "turbo"]).labels(&["pstate."]),
-    feature("cpu.rdt", ATTRIBUTES)
-        .of(&["RDTCMT", "RDTL2CA", "RDTL3CA", "RDTL3CA_NUM_CLOSID", "RDTMBA", "RDTMBM", "RDTMON"]),
-    feature("cpu.security", ATTRIBUTES)
-        .of(&[
-            "se.enabled", "sev.asids", "sev.enabled", "sev.encrypted_state_ids", "sev.es.enabled",
-            "sev.snp.enabled", "sgx.enabled", "sgx.epc", "tdx.enabled", "tdx.protected", "tdx.total_keys",
-        ])
-        .labels(&["security."]),
-    feature("cpu.sst", ATTRIBUTES).of(&["bf.enabled"]).labels(&["power.sst_"]),
-    feature("cpu.topology", ATTRIBUTES)
-        .of(&["core_count", "cpu_atom", "cpu_core", "hardware_multithreading", "socket_count", "thread_count"])
-        .labels(&["cpu_", "hardware_multithreading"]),
-    feature("fake.attribute", ATTRIBUTES),
-    feature("fake.flag", FLAGS),
-    feature("fake.instance", INSTANCES),
-    feature("kernel.cmdline", ATTRIBUTES),
-    feature("kernel.config", ATTRIBUTES).labels(&["config."]),
-    feature("kernel.enabledmodule", FLAGS),
-    feature("kernel.kvm", ATTRIBUTES).of(&["enabled"]),
-    feature("kernel.loadedmodule", FLAGS),
-    feature("kernel.selinux", ATTRIBUTES).of(&["enabled"]).labels(&["selinux."]),
-    feature("kernel.version", ATTRIBUTES).of(&["full", "major", "minor", "revision"]).labels(&["version."]),
-    feature("local.feature", ATTRIBUTES),
-    feature("local.label", ATTRIBUTES),
-    feature("memory.hugepages", ATTRIBUTES),
-    feature("memory.numa", ATTRIBUTES).of(&["is_numa", "node_count"]).labels(&["numa"]),
-    feature("memory.nv", INSTANCES).of(&["devtype", "mode", "name"]).labels(&["nv."]),
-    feature("memory.size", ATTRIBUTES).of(&["total_bytes"]),
-    feature("memory.swap", ATTRIBUTES).of(&["enabled"]).labels(&["swap"]),
-    feature("network.device", INSTANCES)
-        .of(&["mtu", "name", "operstate", "speed", "sriov_numvfs", "sriov_totalvfs"])
-        .labels(&["sriov."]),
-    feature("network.virtual", INSTANCES).of(&["mtu", "name", "operstate", "speed"]),
-    feature("pci.device", INSTANCES)
-        .of(&[
-            "address", "class", "device", "device_name", "driver", "iommu/intel-iommu/version",
-            "iommu_group/type", "numa_node", "sriov_totalvfs", "subsystem_device", "subsystem_vendor",
-            "vendor", "vendor_name",
-        ])
-        .labels(&[""]),
-    feature("storage.block", INSTANCES)
-        .of(&["dax", "name", "nr_zones", "rotational", "size_bytes", "virtual", "zoned"])
-        .labels(&["nonrotationaldisk"]),
-    feature("system.dmiid", ATTRIBUTES).of(&DMI_FIELDS),
-    feature("system.name", ATTRIBUTES).of(&["nodename"]),
-    feature("system.osrelease", ATTRIBUTES).labels(&["os_release."]),
-    feature("usb.device", INSTANCES).of(&["class", "device", "serial", "vendor"]).labels(&[""]),
-];
+pub const CATALOG: &[FeatureInfo] = &gather::<{ count() }>();
+
+// What follows runs in the compiler, which has no iterators and cannot sort.
+
+const fn count() -> usize {
+    let (mut count, mut sources) = (0, SourceName::EVERY);
+    while let [source, rest @ ..] = sources {
+        count += source.descriptor().features.len();
+        sources = rest;
+    }
+    count
+}
+
+const fn gather<const COUNT: usize>() -> [FeatureInfo; COUNT] {
+    let mut all = [FeatureInfo::flags(""); COUNT];
+    let (mut filled, mut sources) = (0, SourceName::EVERY);
+    while let [source, rest @ ..] = sources {
+        let mut features = source.descriptor().features;
+        while let [feature, rest @ ..] = features {
+            let mut place = filled;
+            while place > 0 && precedes(feature.name.as_bytes(), all[place - 1].name.as_bytes()) {
+                all[place] = all[place - 1];
+                place -= 1;
+            }
+            all[place] = *feature;
+            (filled, features) = (filled + 1, rest);
+        }
+        sources = rest;
+    }
+    all
+}
+
+const fn precedes(one: &[u8], other: &[u8]) -> bool {
+    match (one, other) {
+        ([a, one @ ..], [b, other @ ..]) if *a == *b => precedes(one, other),
+        ([a, ..], [b, ..]) => *a < *b,
+        (_, other) => !other.is_empty(),
+    }
+}

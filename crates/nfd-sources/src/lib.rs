@@ -21,6 +21,7 @@
 mod catalog;
 mod config;
 mod cpuid;
+mod descriptor;
 mod error;
 mod host;
 mod name;

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use crate::descriptor::Descriptor;
+use crate::sources::{cpu, fake, kernel, local, memory, network, pci, storage, system, usb};
+
 /// A source of features or labels.
 ///
 /// They are ordered by precedence: where two give the same label, the greater one wins.
@@ -33,7 +36,8 @@ pub enum SourceName {
 }
 
 impl SourceName {
-    /// Every source, in order of precedence.
+    /// The first eleven sources, in order of precedence. Its length is part of its type, so it will
+    /// never have more: [`all`](Self::all) will.
     pub const ALL: [Self; 11] = [
         Self::Cpu,
         Self::Fake,
@@ -48,26 +52,37 @@ impl SourceName {
         Self::Local,
     ];
 
+    pub(crate) const EVERY: &[Self] = &Self::ALL;
+
+    /// Every source, in order of precedence.
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        Self::EVERY.iter().copied()
+    }
+
+    pub(crate) const fn descriptor(self) -> &'static Descriptor {
+        match self {
+            Self::Cpu => &cpu::DESCRIPTOR,
+            Self::Fake => &fake::DESCRIPTOR,
+            Self::Kernel => &kernel::DESCRIPTOR,
+            Self::Memory => &memory::DESCRIPTOR,
+            Self::Network => &network::DESCRIPTOR,
+            Self::Pci => &pci::DESCRIPTOR,
+            Self::Storage => &storage::DESCRIPTOR,
+            Self::System => &system::DESCRIPTOR,
+            Self::Usb => &usb::DESCRIPTOR,
+            Self::Custom => &const { Descriptor::named("custom") },
+            Self::Local => &local::DESCRIPTOR,
+        }
+    }
+
     /// The name as configs spell it, which is also the domain of the source's features.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Cpu => "cpu",
-            Self::Fake => "fake",
-            Self::Kernel => "kernel",
-            Self::Memory => "memory",
-            Self::Network => "network",
-            Self::Pci => "pci",
-            Self::Storage => "storage",
-            Self::System => "system",
-            Self::Usb => "usb",
-            Self::Custom => "custom",
-            Self::Local => "local",
-        }
+        self.descriptor().name
     }
 
     /// The source of this name.
     pub fn parse(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|source| source.as_str() == name)
+        Self::all().find(|source| source.as_str() == name)
     }
 
     /// The source that a feature such as `pci.device` comes from.

@@ -1,9 +1,9 @@
 //! What a source is, and how one run of it keeps the last good answer of what fails.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nfd_features::{AttributeSet, Attributes, FeatureMap, Features, FlagSet, InstanceSet};
 
@@ -52,6 +52,8 @@ pub(crate) struct Scan<'a> {
     pub(crate) report: RefCell<Report>,
     /// The features of which something could not be read that has no earlier answer.
     pub(crate) unknown: RefCell<BTreeSet<&'static str>>,
+    /// Something was left unread on purpose, so what was published before a restart may know more.
+    pub(crate) has_skipped: Cell<bool>,
     pub(crate) expiry: Expiry,
 }
 
@@ -63,8 +65,19 @@ impl<'a> Scan<'a> {
         inherited: &'a InheritedLabels,
         unfinished: &'a BTreeSet<OsString>,
     ) -> Self {
-        let (features, report, unknown, expiry) = Default::default();
-        Self { host, config, previous, inherited, unfinished, features, report, unknown, expiry }
+        let (features, report, unknown, has_skipped, expiry) = Default::default();
+        Self {
+            host,
+            config,
+            previous,
+            inherited,
+            unfinished,
+            features,
+            report,
+            unknown,
+            has_skipped,
+            expiry,
+        }
     }
 
     /// Sets a feature, leaves it out if the host lacks it, or keeps what it was if it failed.
@@ -112,6 +125,11 @@ impl<'a> Scan<'a> {
         found.map_err(|error| self.fail(error)).unwrap_or_default()
     }
 
+    /// The real path of a name in sysfs, or `None` with the failure counted.
+    pub(crate) fn follow(&self, entry: &Path) -> Option<PathBuf> {
+        self.or_nothing(self.host.follow(entry).map(Some))
+    }
+
     pub(crate) fn failures(&self) -> usize {
         self.report.borrow().errors.len()
     }
@@ -122,13 +140,14 @@ impl<'a> Scan<'a> {
 
     /// Starts the attributes of a feature.
     pub(crate) fn record(&self, feature: &'static str) -> Record<'_> {
-        Record { scan: self, feature, is_instance: false, pairs: Vec::new() }
+        Record { scan: self, feature, identifying: 0, pairs: Vec::new() }
     }
 
     /// Starts the instance of a feature that the attribute `key` identifies.
     pub(crate) fn instance(&self, feature: &'static str, key: &str, id: &OsStr) -> Record<'_> {
-        let pairs = vec![(key.to_owned(), id.to_string_lossy().into_owned())];
-        Record { scan: self, feature, is_instance: true, pairs }
+        let mut instance = self.record(feature);
+        instance.identify(key, id);
+        instance
     }
 }
 
@@ -136,25 +155,50 @@ impl<'a> Scan<'a> {
 pub(crate) struct Record<'a> {
     scan: &'a Scan<'a>,
     feature: &'static str,
-    is_instance: bool,
+    /// How many of the first pairs tell which instance it is. 0 if it is none.
+    identifying: usize,
     pairs: Vec<(String, String)>,
 }
 
 impl Record<'_> {
+    /// Adds to what identifies an instance. It comes before any other attribute.
+    pub(crate) fn identify(&mut self, key: &str, id: &OsStr) {
+        self.put(key, id.to_string_lossy());
+        self.identifying = self.pairs.len();
+    }
+
     pub(crate) fn put(&mut self, name: &str, value: impl ToString) {
         self.pairs.push((name.to_owned(), value.to_string()));
     }
 
+    pub(crate) fn put_some(&mut self, name: &str, value: Option<impl ToString>) {
+        self.pairs.extend(value.map(|value| (name.to_owned(), value.to_string())));
+    }
+
     pub(crate) fn set(&mut self, name: &str, found: Result<Option<impl Into<String>>>) {
-        let value = found.map(|value| value.map(Into::into)).unwrap_or_else(|error| {
-            self.scan.fail(error);
-            let kept = self.previous().and_then(|previous| previous.get(name));
-            if kept.is_none() && !self.is_instance {
+        match found {
+            Ok(value) => self.pairs.extend(value.map(|value| (name.to_owned(), value.into()))),
+            Err(error) => {
+                self.scan.fail(error);
+                self.keep(&[name]);
+            }
+        }
+    }
+
+    /// Keeps what these attributes were, because they cannot be read now.
+    pub(crate) fn keep(&mut self, names: &[&str]) {
+        for name in names {
+            let kept = self.previous().and_then(|previous| previous.get(name)).map(str::to_owned);
+            if kept.is_none() && self.identifying == 0 {
                 self.scan.note_unknown(self.feature);
             }
-            kept.map(str::to_owned)
-        });
-        self.pairs.extend(value.map(|value| (name.to_owned(), value)));
+            self.put_some(name, kept);
+        }
+    }
+
+    /// All that it was, if it was there, because nothing of it can be read now.
+    pub(crate) fn kept(&self) -> Option<AttributeSet> {
+        Some(self.previous()?.iter().collect())
     }
 
     /// Sets an attribute that is either `true` or missing.
@@ -177,13 +221,15 @@ impl Record<'_> {
         self.into_iter().collect()
     }
 
-    fn previous(&self) -> Option<Attributes<'_>> {
+    /// What it was in the run before.
+    pub(crate) fn previous(&self) -> Option<Attributes<'_>> {
         let previous = self.scan.previous.get(self.feature);
-        if !self.is_instance {
+        if self.identifying == 0 {
             return previous.attributes.map(AttributeSet::view);
         }
-        let (key, id) = self.pairs.first()?;
-        previous.instances?.iter().find(|instance| instance.get(key) == Some(id))
+        let identity = &self.pairs[..self.identifying];
+        let mut instances = previous.instances?.iter();
+        instances.find(|instance| identity.iter().all(|(key, id)| instance.get(key) == Some(id)))
     }
 }
 

@@ -6,16 +6,21 @@ use std::time::SystemTime;
 
 use nfd_features::Features;
 
+use crate::descriptor::Constructor;
+use crate::host::Watchdog;
 use crate::scan::{InheritedLabels, Report, Scan, Source};
-use crate::sources::{cpu, fake, kernel, local, memory, network, pci, storage, system, usb};
-use crate::{CATALOG, Config, FeatureInfo, Host, Labels, SourceName};
+use crate::{Config, FeatureInfo, Host, Labels, SourceName};
 
 /// Runs one source on one host, as often as asked. Later runs are cheaper than the first, and
-/// what fails to read keeps the value that it had.
+/// what fails to read keeps the value that it had. So does a read that hangs: it fails after two
+/// seconds, and at once from then on, until it has returned.
 pub struct Scanner {
     name: SourceName,
     host: Host,
+    node_name: String,
+    new_source: Constructor,
     source: Box<dyn Source>,
+    watchdog: Watchdog,
     features: Features,
     never_complete: bool,
     unfinished: BTreeSet<OsString>,
@@ -41,23 +46,14 @@ impl Scanner {
     ///
     /// `node_name` is for `system.name`; if it is empty, a snapshot gives its own.
     pub fn new(name: SourceName, host: &Host, node_name: &str) -> Option<Self> {
-        let source: Box<dyn Source> = match name {
-            SourceName::Cpu => Box::<cpu::Cpu>::default(),
-            SourceName::Fake => Box::new(fake::Fake),
-            SourceName::Kernel => Box::<kernel::Kernel>::default(),
-            SourceName::Local => Box::<local::Local>::default(),
-            SourceName::Memory => Box::new(memory::Memory),
-            SourceName::Network => Box::<network::Network>::default(),
-            SourceName::Pci => Box::<pci::Pci>::default(),
-            SourceName::Storage => Box::new(storage::Storage),
-            SourceName::System => Box::new(system::System { node_name: node_name.to_owned() }),
-            SourceName::Usb => Box::<usb::Usb>::default(),
-            SourceName::Custom => return None,
-        };
+        let new_source = name.descriptor().new?;
         Some(Self {
             name,
             host: host.clone(),
-            source,
+            node_name: node_name.to_owned(),
+            new_source,
+            source: new_source(node_name),
+            watchdog: Watchdog::default(),
             features: Features::default(),
             never_complete: true,
             unfinished: BTreeSet::new(),
@@ -68,20 +64,24 @@ impl Scanner {
 
     /// Reads the host.
     pub fn scan(&mut self, config: &Config) -> Report {
-        let mut run = |host| {
-            let mut scan =
-                Scan::new(host, config, &self.features, &self.inherited, &self.unfinished);
-            self.source.discover(&mut scan);
-            scan
-        };
-        let first = run(&self.host);
-        // Asked afterwards, so that a mount that goes during the run takes nothing with it.
-        let blind = self.host.with_empty_sysfs();
-        let Scan { features, report, unknown, expiry, .. } = blind.as_ref().map_or(first, run);
-        let (report, unknown) = (report.into_inner(), unknown.into_inner());
-        (self.features, self.expiry) = (features, expiry);
+        let outcome = self.watchdog.run(&self.host, || {
+            // A run that hangs takes its source with it. The next goes on as after a restart.
+            let mut spare = (self.new_source)(&self.node_name);
+            spare.seed(&self.features);
+            let run = Run {
+                source: std::mem::replace(&mut self.source, spare),
+                config: config.clone(),
+                previous: self.features.clone(),
+                inherited: self.inherited.clone(),
+                unfinished: self.unfinished.clone(),
+            };
+            move |host: &Host| run.on(host)
+        });
+        let Outcome { source, features, report, unknown, has_skipped, expiry } = outcome;
+        (self.source, self.features, self.expiry) = (source, features, expiry);
         self.inherited.retain(|feature, _| unknown.contains(feature));
-        if report.errors.is_empty() && unknown.is_empty() && self.unfinished.is_empty() {
+        let has_read_all = report.errors.is_empty() && unknown.is_empty() && !has_skipped;
+        if has_read_all && self.unfinished.is_empty() {
             self.never_complete = false;
         }
         report
@@ -94,8 +94,7 @@ impl Scanner {
             self.features = features.clone();
             self.features.retain(|feature| SourceName::of_feature(feature) == Some(self.name));
             self.source.seed(&self.features);
-            self.inherited = (CATALOG.iter())
-                .filter(|feature| SourceName::of_feature(feature.name) == Some(self.name))
+            self.inherited = (self.name.descriptor().features.iter())
                 .filter(|feature| !features.get(feature.name).exists())
                 .map(|feature| (feature.name, self.labels_of(feature, labels)))
                 .filter(|(_, labels)| !labels.is_empty())
@@ -146,5 +145,46 @@ impl Scanner {
         let mut own = labels.clone();
         own.retain(|name, _| name.strip_prefix(&prefix).is_some_and(follows));
         own
+    }
+}
+
+/// All that a run needs, as its own, since it may be left behind.
+struct Run {
+    source: Box<dyn Source>,
+    config: Config,
+    previous: Features,
+    inherited: InheritedLabels,
+    unfinished: BTreeSet<OsString>,
+}
+
+struct Outcome {
+    source: Box<dyn Source>,
+    features: Features,
+    report: Report,
+    unknown: BTreeSet<&'static str>,
+    has_skipped: bool,
+    expiry: Expiry,
+}
+
+impl Run {
+    fn on(self, host: &Host) -> Outcome {
+        let Self { mut source, config, previous, inherited, unfinished } = self;
+        let mut run = |host| {
+            let mut scan = Scan::new(host, &config, &previous, &inherited, &unfinished);
+            source.discover(&mut scan);
+            scan
+        };
+        let first = run(host);
+        // Asked afterwards, so that a mount that goes during the run takes nothing with it.
+        let blind = host.with_empty_sysfs();
+        let scan = blind.as_ref().map_or(first, run);
+        Outcome {
+            source,
+            features: scan.features,
+            report: scan.report.into_inner(),
+            unknown: scan.unknown.into_inner(),
+            has_skipped: scan.has_skipped.get(),
+            expiry: scan.expiry,
+        }
     }
 }

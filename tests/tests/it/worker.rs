@@ -1,6 +1,7 @@
 //! nfd-worker, from a small host tree to its NodeFeature.
 
 mod access;
+mod hangs;
 
 use std::fs;
 use std::io::Write;

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::machine::{SRIOV_DEVICE, UPLINK_DEVICE};
 use super::published::{Published, Spec};
@@ -12,17 +12,24 @@ use crate::step::step;
 pub fn check(guest: &Guest, published: &Published) -> Result<()> {
     let spec = published.read()?;
     step("the processor", || match guest.architecture {
-        Architecture::Amd64 => haswell(&spec),
+        Architecture::Amd64 => haswell(guest, &spec),
         Architecture::Arm64 => arm(guest, &spec),
     })?;
     step("the kernel and the system", || kernel(guest, &spec))?;
     step("the memory", || memory(guest, &spec))?;
-    step("the devices", || devices(guest, &spec))
+    step("the devices", || devices(guest, &spec))?;
+    step("their places and links", || places(guest, &spec))?;
+    step("a multipath disk counts once", || multipath(published))
 }
 
-fn haswell(spec: &Spec) -> Result<()> {
+fn haswell(guest: &Guest, spec: &Spec) -> Result<()> {
     let model = spec.attributes("cpu.model", "vendor_id family id hypervisor");
     same("cpu.model", model, "Intel 6 60 qemu")?;
+    same("cpu.model", spec.attributes("cpu.model", "microarchitecture"), "haswell")?;
+    for (name, field) in [("name", "model name"), ("stepping", "stepping")] {
+        let line = guest.shell(&format!("grep -m1 '^{field}' /proc/cpuinfo | cut -d: -f2"))?;
+        same("cpu.model", spec.attributes("cpu.model", name), line.trim())?;
+    }
     same("cpu.topology", topology(spec), "1 1 1 false")?;
     for flag in ["AESNI", "AVX2", "BMI2", "FMA3", "HYPERVISOR", "X86_64_V3"] {
         ensure!(spec.has_flag("cpu.cpuid", flag), "cpu.cpuid lacks {flag}");
@@ -36,6 +43,8 @@ fn haswell(spec: &Spec) -> Result<()> {
 fn arm(guest: &Guest, spec: &Spec) -> Result<()> {
     same("cpu.topology", topology(spec), "1 1 1 false")?;
     same("cpu.model", spec.attributes("cpu.model", "hypervisor"), "none")?;
+    // QEMU's own processor is no maker's core.
+    same("cpu.model", spec.attributes("cpu.model", "name microarchitecture"), "- -")?;
     let names = guest.shell("grep -m1 ^Features /proc/cpuinfo | cut -d: -f2")?.to_uppercase();
     for late in ["SVE2", "MOPS", "HBC"] {
         ensure!(names.split(' ').any(|name| name == late), "the kernel has found only {names}");
@@ -62,12 +71,21 @@ fn kernel(guest: &Guest, spec: &Spec) -> Result<()> {
     let built_in = "binfmt_script";
     ensure!(spec.has_flag("kernel.enabledmodule", built_in), "{built_in} is not listed as enabled");
     ensure!(!spec.has_flag("kernel.loadedmodule", built_in), "{built_in} is listed as loaded");
+    let versions = guest.shell("grep . /sys/module/*/version")?;
+    for line in versions.lines() {
+        let found = line.strip_prefix("/sys/module/").and_then(|it| it.split_once("/version:"));
+        let (module, version) =
+            found.with_context(|| format!("{line:?} is no module's version"))?;
+        same(module, spec.attributes("kernel.moduleversion", module), version.trim())?;
+    }
 
     same("system.osrelease", spec.attributes("system.osrelease", "ID VERSION_ID"), "debian 13")?;
     let maker = spec.attributes("system.dmiid", "sys_vendor product_name");
     // Without firmware, arm64 has no DMI tables.
     let is_amd64 = guest.architecture == Architecture::Amd64;
-    same("system.dmiid", maker, if is_amd64 { "Example Guest-1" } else { "- -" })
+    same("system.dmiid", maker, if is_amd64 { "Example Guest-1" } else { "- -" })?;
+    let board = spec.attributes("system.devicetree", "compatible");
+    same("system.devicetree", board, if is_amd64 { "-" } else { "linux,dummy-virt" })
 }
 
 fn memory(guest: &Guest, spec: &Spec) -> Result<()> {
@@ -106,6 +124,48 @@ fn devices(guest: &Guest, spec: &Spec) -> Result<()> {
     let usb = spec.instances("usb.device", "class vendor device serial");
     ensure!(usb.contains(&"03 0627 0001 keyboard-1".into()), "there is no keyboard: {usb:#?}");
     Ok(())
+}
+
+fn places(guest: &Guest, spec: &Spec) -> Result<()> {
+    let lanes = |file| guest.shell(&format!("cat /sys/bus/pci/devices/{SRIOV_DEVICE}/{file}"));
+    let widths = format!("{} {}", lanes("current_link_width")?, lanes("max_link_width")?);
+    let names =
+        "address pcie_root virtual_function link_width max_link_width max_link_speed link_degraded";
+    let cards = spec.instances("pci.device", names);
+    for card in [
+        // A card on the root bus has no link, and a root port is plumbing.
+        format!("{UPLINK_DEVICE} pci0000:00 false - - - -"),
+        "0000:00:05.0 - - - - - -".to_owned(),
+        // Its one lane is all that it has, in a slot that has more.
+        format!("{SRIOV_DEVICE} pci0000:00 false {widths} 2.5 false"),
+    ] {
+        ensure!(cards.contains(&card), "pci.device lacks {card:?}: {cards:#?}");
+    }
+
+    let node = |card| guest.shell(&format!("cat /sys/bus/pci/devices/{card}/numa_node"));
+    let given = [
+        format!("enp0s2 virtio_net {UPLINK_DEVICE} {}", node(UPLINK_DEVICE)?),
+        format!("enp1s0 igb {SRIOV_DEVICE} {}", node(SRIOV_DEVICE)?),
+    ];
+    same(
+        "network.device",
+        spec.instances("network.device", "name driver pci_address numa_node"),
+        given,
+    )
+}
+
+/// The kernel finds a controller's namespaces in the background, so they may come late.
+fn multipath(published: &Published) -> Result<()> {
+    let given = ["nvme0c0n1 1 false pcie QEMU NVMe Ctrl", "nvme0n1 0 false pcie QEMU NVMe Ctrl"];
+    let disks = |spec: &Spec| {
+        let mut disks = spec.instances("storage.block", "name hidden virtual transport model");
+        disks.retain(|disk| disk.starts_with("nvme"));
+        disks
+    };
+    let mut history = published.follow()?;
+    history.advance_to(|spec| disks(spec) == given).with_context(|| {
+        format!("expected {given:#?}, but it stays at {:#?}", disks(&history.current().spec))
+    })
 }
 
 fn same<T: PartialEq<U> + Debug, U: Debug>(what: &str, published: T, given: U) -> Result<()> {

@@ -79,14 +79,15 @@ impl Bench<'_> {
     fn nvme(&self) -> Result<()> {
         let guest = self.guest;
         guest.add_medium("disk", DISK_BYTES)?;
+        let disk = format!("nvme1n1 0 {DISK_BYTES} pcie 0 0 QEMU NVMe Ctrl");
         let device = Device {
             card: Some("0000:02:00.0"),
-            is_there: "ls /sys/block/nvme0n1/queue",
+            is_there: "ls /sys/block/nvme1n1/queue",
             view: |spec| {
-                let disks = spec.instances("storage.block", "name rotational size_bytes");
-                [cards(spec), disks].concat()
+                let names = "name rotational size_bytes transport hidden removable model";
+                [cards(spec), spec.instances("storage.block", names)].concat()
             },
-            new: &["0000:02:00.0 1b36 0010 nvme", &format!("nvme0n1 0 {DISK_BYTES}")],
+            new: &["0000:02:00.0 1b36 0010 nvme false", &disk],
             interfaces: INTERFACES_AT_BOOT,
         };
         let disk =
@@ -99,7 +100,7 @@ impl Bench<'_> {
             card: Some("0000:03:00.0"),
             is_there: "ls -d /sys/bus/pci/devices/0000:03:00.0/net/*",
             view: |spec| [cards(spec), interfaces(spec)].concat(),
-            new: &["0000:03:00.0 8086 10d3 e1000e", INTERFACE],
+            new: &["0000:03:00.0 8086 10d3 e1000e false", INTERFACE],
             interfaces: &["enp0s2", "enp1s0", "enp3s0"],
         };
         let card = json!({"driver": "e1000e", "id": "card", "bus": "slot3", "romfile": ""});
@@ -116,8 +117,8 @@ impl Bench<'_> {
                 [cards(spec), interfaces(spec), label].concat()
             },
             new: &[
-                "0000:01:10.0 8086 10ca igbvf",
-                "0000:01:10.2 8086 10ca igbvf",
+                "0000:01:10.0 8086 10ca igbvf true",
+                "0000:01:10.2 8086 10ca igbvf true",
                 INTERFACE,
                 INTERFACE,
                 "network-sriov.configured",
@@ -252,7 +253,7 @@ fn cpus(spec: &Spec) -> Vec<String> {
 }
 
 fn cards(spec: &Spec) -> Vec<String> {
-    spec.instances("pci.device", "address vendor device driver")
+    spec.instances("pci.device", "address vendor device driver virtual_function")
 }
 
 fn interfaces(spec: &Spec) -> Vec<String> {

@@ -11,14 +11,18 @@ pub const DISK_BYTES: u64 = 64 << 20;
 pub const KERNEL_PARAMETERS: &str =
     "maxcpus=1 init_on_alloc=0 intel_iommu=on hugepagesz=2M hugepages=4";
 
-/// Two NUMA nodes, three slots of which two are free, and USB with a keyboard.
+/// Two NUMA nodes, three slots of which two are free, USB with a keyboard, and an NVMe disk that
+/// could have several controllers, which makes Linux use multipath.
 const COMMON: &str = "\
     -object memory-backend-ram,id=ram0,size=512M -numa node,nodeid=0,memdev=ram0
     -object memory-backend-ram,id=ram1,size=512M -numa node,nodeid=1,memdev=ram1
     -device qemu-xhci,addr=4 -device usb-kbd,serial=keyboard-1
     -device pcie-root-port,addr=5,id=slot1,chassis=1 -device igb,bus=slot1,romfile=
     -device pcie-root-port,addr=6,id=slot2,chassis=2
-    -device pcie-root-port,addr=7,id=slot3,chassis=3";
+    -device pcie-root-port,addr=7,id=slot3,chassis=3
+    -device nvme-subsys,id=shared -device nvme,addr=8,id=first,subsys=shared,serial=shared-1
+    -blockdev driver=null-co,node-name=zeroes,size=67108864,read-zeroes=on
+    -device nvme-ns,bus=first,drive=zeroes";
 
 /// Two CPUs, an IOMMU and an NVDIMM. To be pulled and plugged again, a CPU needs a thread of QEMU's
 /// own, and QEMU starts no more of those than there are sockets.

@@ -52,7 +52,7 @@ impl Node {
     }
 
     fn run(&mut self) -> Found {
-        self.discovery.refresh(SourceName::ALL);
+        self.discovery.refresh(SourceName::all());
         self.discovery.assemble(&self.discovery.found().clone())
     }
 
@@ -229,7 +229,7 @@ fn after_a_restart_unreadable_files_keep_their_published_labels() {
     fs::remove_file(node.path("proc", "modules")).unwrap();
     fs::remove_dir_all(node.path("sys", "bus/pci")).unwrap();
     node.discovery = Discovery::new(Host::open(&node.root).unwrap(), "node-1", &Config::default());
-    assert_eq!(node.discovery.refresh(SourceName::ALL), [SourceName::Custom, SourceName::Local]);
+    assert_eq!(node.discovery.refresh(SourceName::all()), [SourceName::Custom, SourceName::Local]);
     node.discovery.seed(&published.features, &published.labels);
     assert_eq!(node.labels(), "kernel-config.NO_HZ file=1 kept=rule");
 

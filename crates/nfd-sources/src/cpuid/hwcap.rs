@@ -2,7 +2,7 @@
 
 use nfd_features::FlagSet;
 
-use super::{Arch, Processor, UNKNOWN_VENDOR};
+use super::{Arch, Processor, UNKNOWN_VENDOR, generations};
 
 /// The names of one word's bits from bit 0 up, with `-` for a bit that has none.
 type BitNames = &'static str;
@@ -126,7 +126,12 @@ impl Hwcaps {
         let unlabelled = std::array::from_fn(|word| self.words[word] & !table.labelled[word]);
         let [.., implementer, variant_and_architecture, part, revision] = self.midr.to_be_bytes();
         let vendor = IMPLEMENTERS.iter().find(|(code, _)| *code == implementer);
+        let core = generations::of_arm(implementer, u16::from_be_bytes([part, revision]) >> 4);
+        let stepping = format!("r{}p{}", variant_and_architecture >> 4, revision & 0xf);
         Processor {
+            name: core.map(|(name, _)| name.to_owned()),
+            stepping: (self.midr != 0).then_some(stepping),
+            microarchitecture: core.map(|(_, microarchitecture)| microarchitecture),
             flags: table.flags(self.words),
             unlabelled: table.flags(unlabelled),
             vendor: vendor.map_or(UNKNOWN_VENDOR, |(_, name)| name),

@@ -3,6 +3,7 @@
 //! Decoding is a pure function of those registers, so every architecture is tested on any
 //! machine, and a recording decodes as the processor did.
 
+mod generations;
 mod hwcap;
 mod live;
 mod recording;
@@ -11,6 +12,7 @@ mod x86_flags;
 
 use nfd_features::FlagSet;
 
+pub(crate) use generations::microarchitectures;
 pub(crate) use live::dump;
 pub(crate) use recording::DumpError;
 
@@ -36,6 +38,10 @@ pub(crate) struct Processor {
     pub vendor: &'static str,
     pub family: u32,
     pub model: u32,
+    /// What it is sold as or, on arm64, what its core is called.
+    pub name: Option<String>,
+    pub stepping: Option<String>,
+    pub microarchitecture: Option<&'static str>,
     /// `none` on bare metal.
     pub hypervisor: String,
     /// The Resource Director capabilities, by attribute name.
@@ -74,6 +80,9 @@ impl Processor {
             vendor: UNKNOWN_VENDOR,
             family: 0,
             model: 0,
+            name: None,
+            stepping: None,
+            microarchitecture: None,
             hypervisor: "none".into(),
             rdt: Vec::new(),
             sgx_epc_bytes: 0,

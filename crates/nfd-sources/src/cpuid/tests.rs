@@ -38,6 +38,41 @@ fn amd(version: u32) -> Vec<Edit> {
 }
 
 #[test]
+fn a_microarchitecture_follows_from_the_model_and_at_times_the_stepping() {
+    let intel = |version| vec![((1, 0), EAX, version)];
+    for (edits, stepping, expected) in [
+        (intel(0x50654), "4", Some("skylake")),
+        (intel(0x50657), "7", Some("cascadelake")),
+        (intel(0x5065b), "11", Some("cooperlake")),
+        (intel(0x806f8), "8", Some("sapphirerapids")),
+        (intel(0xf0ff1), "1", None),
+        (amd(0x800f12), "2", Some("zen")),
+        (amd(0x830f10), "0", Some("zen2")),
+        (amd(0xa00f11), "1", Some("zen3")),
+        (amd(0xaa0f02), "2", Some("zen4")),
+        (amd(0xb10f10), "0", Some("zen5")),
+        (amd(0x806f8), "8", None),
+    ] {
+        let found = x86(&edits);
+        assert_eq!(
+            (found.stepping.as_deref(), found.microarchitecture),
+            (Some(stepping), expected)
+        );
+    }
+}
+
+#[test]
+fn a_name_loses_its_padding_and_what_follows_its_end() {
+    let brand = b"   Acme(R) CPU    X\t1 @ 2GHz \0left over         ";
+    let words = (0..).zip(brand.as_chunks().0);
+    let mut edits: Vec<Edit> =
+        words.map(|(at, word)| ((EXTENDED + 2 + at / 4, 0), at as usize % 4, text(word))).collect();
+    assert_eq!(x86(&edits).name.as_deref(), Some("Acme(R) CPU X 1 @ 2GHz"));
+    edits.push(((EXTENDED, 0), EAX, EXTENDED + 1));
+    assert_eq!(x86(&edits).name, None);
+}
+
+#[test]
 fn x86_flags_follow_their_conditions() {
     let avx10 = [((7, 1), EDX, 1 << 19 | 1 << 21), ((0x24, 0), EBX, 0x6_0002)];
     let tdx =

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::x86_flags::{FLAGS, LEVELS, Needs};
-use super::{Arch, Processor, UNKNOWN_VENDOR, label_safe};
+use super::{Arch, Processor, UNKNOWN_VENDOR, generations, label_safe};
 
 /// A leaf and its subleaf.
 pub(super) type Leaf = (u32, u32);
@@ -48,12 +48,17 @@ pub(super) fn decode(cpuid: &dyn Fn(Leaf) -> Registers) -> Processor {
     let cpu = Cpu::identify(cpuid);
     let flags = cpu.flags();
     let avx10 = cpu.leaf((0x24, 0)).filter(|_| flags.contains("AVX10"));
+    let stepping = cpu.leaf((1, 0)).map(|version| version[EAX] & 0xf);
     let mut processor = Processor {
         flags: flags.iter().collect(),
         avx10_version: avx10.map(|leaf| leaf[EBX] as u8).filter(|&version| version > 0),
         vendor: cpu.vendor,
         family: cpu.family,
         model: cpu.model,
+        name: cpu.brand(),
+        stepping: stepping.map(|stepping| stepping.to_string()),
+        microarchitecture: stepping
+            .and_then(|stepping| generations::of_x86(cpu.vendor, cpu.family, cpu.model, stepping)),
         rdt: cpu.rdt(),
         sgx_epc_bytes: if flags.contains("SGX") { cpu.sgx_epc_bytes() } else { 0 },
         base_mhz: cpuid((0x16, 0))[EAX],
@@ -186,6 +191,15 @@ impl<'a> Cpu<'a> {
             ("PMU_FIXEDCOUNTER_REFCYCLES", all_set(available, 4)),
             ("PMU_FIXEDCOUNTER_TOPDOWN_SLOTS", all_set(available, 8)),
         ]
+    }
+
+    /// Without the spaces that makers pad it with, inside too.
+    fn brand(&self) -> Option<String> {
+        let registers = (2..=4).filter_map(|part| self.leaf((EXTENDED + part, 0))).flatten();
+        let bytes = registers.flat_map(u32::to_le_bytes).take_while(|&byte| byte != 0);
+        let text: String = bytes.map(char::from).collect();
+        let words = text.split(|c: char| !c.is_ascii_graphic()).filter(|word| !word.is_empty());
+        Some(words.collect::<Vec<_>>().join(" ")).filter(|brand| !brand.is_empty())
     }
 
     fn hypervisor(&self) -> String {

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use nix::errno::Errno;
 
 /// As many as Linux follows.
-const MAX_LINKS: usize = 40;
+pub(super) const MAX_LINKS: usize = 40;
 
 /// Resolves `path` as if the root were `/`, to a relative path that is free of links.
 ///

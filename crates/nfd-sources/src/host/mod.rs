@@ -5,6 +5,7 @@ mod disk;
 mod links;
 mod mounts;
 mod tree;
+mod watchdog;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -19,6 +20,8 @@ use nix::fcntl::OFlag;
 use self::disk::{Disk, Layout};
 use self::mounts::Sysfs;
 pub(crate) use self::tree::{Node, Tree};
+use self::watchdog::Reads;
+pub(crate) use self::watchdog::Watchdog;
 use crate::error::{Error, Result};
 
 /// The worker's default config file, as a path for [`Host`].
@@ -37,12 +40,14 @@ pub(crate) const MAX_FILE_BYTES: usize = 16 << 20;
 /// An absolute one, such as `/proc/modules`, is this process's own. In a folder or a snapshot,
 /// both start at its root, and so does the target of an absolute link.
 ///
-/// What does not exist is `None`, not an error. No read waits, not even on a FIFO.
+/// What does not exist is `None`, not an error. No read waits for data, not even on a FIFO.
 #[derive(Clone, Debug)]
 pub struct Host {
     files: Arc<Files>,
     recording: Option<Arc<Mutex<Tree>>>,
     sysfs: Sysfs,
+    /// Set while a [`Watchdog`] looks on.
+    reads: Option<Arc<Reads>>,
 }
 
 #[derive(Debug)]
@@ -108,7 +113,7 @@ impl Host {
     }
 
     fn of(files: Files) -> Self {
-        Self { files: Arc::new(files), recording: None, sysfs: Sysfs::Believed }
+        Self { files: Arc::new(files), recording: None, sysfs: Sysfs::Believed, reads: None }
     }
 
     /// Whether this is the running machine, and not a folder or a snapshot.
@@ -128,7 +133,7 @@ impl Host {
     pub fn list(&self, path: impl AsRef<Path>) -> Result<Option<Vec<Entry>>> {
         let path = path.as_ref();
         let listed = match &*self.files {
-            Files::Disk(disk) => disk.list(path),
+            Files::Disk(disk) => self.watched(path, || disk.list(path)),
             Files::Memory(tree) => tree.list(path),
         };
         let Some(mut entries) = self.found(path, listed)? else { return Ok(None) };
@@ -150,7 +155,8 @@ impl Host {
             return Ok(None);
         }
         let read = match &*self.files {
-            Files::Disk(disk) => disk.open(path, OFlag::O_RDONLY).and_then(|file| {
+            Files::Disk(disk) => self.watched(path, || {
+                let file = disk.open(path, OFlag::O_RDONLY)?;
                 let mut bytes = Vec::with_capacity(4096);
                 File::from(file).take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
                 Ok(bytes)
@@ -171,9 +177,8 @@ impl Host {
         let mut page = [0; 4096];
         let read = match &*self.files {
             // One read gives the whole attribute.
-            Files::Disk(disk) => disk
-                .open(path, OFlag::O_RDONLY)
-                .and_then(|file| File::from(file).read(&mut page))
+            Files::Disk(disk) => self
+                .watched(path, || File::from(disk.open(path, OFlag::O_RDONLY)?).read(&mut page))
                 .map(|length| &page[..length]),
             Files::Memory(tree) => tree.read(path),
         };
@@ -218,12 +223,13 @@ impl Host {
     /// Whether a name that was just listed is gone from its folder.
     pub(crate) fn has_vanished(&self, path: &Path) -> bool {
         let Files::Disk(disk) = &*self.files else { return false };
-        matches!(found(path, disk.open(path, OFlag::O_PATH | OFlag::O_NOFOLLOW)), Ok(None))
+        let opened = self.watched(path, || disk.open(path, OFlag::O_PATH | OFlag::O_NOFOLLOW));
+        matches!(found(path, opened), Ok(None))
     }
 
     pub(crate) fn stamp(&self, path: &Path) -> Result<Option<Stamp>> {
         let stamp = match &*self.files {
-            Files::Disk(disk) => disk.stamp(path),
+            Files::Disk(disk) => self.watched(path, || disk.stamp(path)),
             Files::Memory(tree) => tree.stamp(path),
         };
         self.found(path, stamp)
@@ -231,15 +237,39 @@ impl Host {
 
     /// The last part of where a link points.
     pub(crate) fn link_name(&self, path: impl AsRef<Path>) -> Result<Option<String>> {
-        let path = path.as_ref();
+        let target = self.link_target(path.as_ref())?;
+        Ok(target.and_then(|target| Some(target.file_name()?.to_string_lossy().into_owned())))
+    }
+
+    /// The real path of a name in sysfs, whose folder's path is real. What is no link is its own.
+    ///
+    /// Read on from the result: a snapshot cannot hold both a link and files below it.
+    pub(crate) fn follow(&self, path: &Path) -> Result<PathBuf> {
+        let mut real = path.to_owned();
+        for _ in 0..links::MAX_LINKS {
+            let Some(target) = self.link_target(&real)? else { return Ok(real) };
+            real.pop();
+            real = links::resolve(&real.join(target), false, |_| Ok(None))
+                .map_err(|cause| Error::read(path, cause))?;
+        }
+        Err(Error::read(path, Errno::ELOOP.into()))
+    }
+
+    fn link_target(&self, path: &Path) -> Result<Option<PathBuf>> {
         let target = match &*self.files {
-            Files::Disk(disk) => disk.read_link(path),
+            Files::Disk(disk) => self.watched(path, || disk.read_link(path)),
             Files::Memory(tree) => tree.read_link(path),
         };
-        Ok(self.found(path, target)?.and_then(|target| {
-            self.record(|tree| tree.insert(path, Node::Link(target.clone())));
-            Some(target.file_name()?.to_string_lossy().into_owned())
-        }))
+        let note =
+            |target: &PathBuf| self.record(|tree| tree.insert(path, Node::Link(target.clone())));
+        Ok(self.found(path, target)?.inspect(note))
+    }
+
+    fn watched<T>(&self, path: &Path, read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        match &self.reads {
+            Some(reads) => reads.watch(path, read),
+            None => read(),
+        }
     }
 
     fn found<T>(&self, path: &Path, result: io::Result<T>) -> Result<Option<T>> {

@@ -53,7 +53,7 @@ impl Host {
     fn is_empty_folder(&self, path: &str) -> bool {
         let path = Path::new(path);
         let is_empty = match &*self.files {
-            Files::Disk(disk) => disk.is_empty(path),
+            Files::Disk(disk) => self.watched(path, || disk.is_empty(path)),
             Files::Memory(tree) => tree.list(path).map(|entries| entries.is_empty()),
         };
         is_empty.unwrap_or(false)

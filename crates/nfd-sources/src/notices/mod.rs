@@ -7,4 +7,5 @@ mod folders;
 mod uevents;
 
 pub use folders::{FolderChange, FolderWatch};
+pub(crate) use uevents::Uevent;
 pub use uevents::Uevents;

@@ -9,10 +9,17 @@ use nix::sys::socket::{
     AddressFamily, MsgFlags, NetlinkAddr, SockFlag, SockProtocol, SockType, bind, recv, socket,
 };
 
-use crate::SourceName::{self, Cpu, Kernel, Memory, Network, Pci, Storage, Usb};
+use crate::SourceName;
 
 const KERNEL_GROUP: u32 = 1;
-const HARDWARE: &[SourceName] = &[Cpu, Kernel, Memory, Network, Pci, Storage, Usb];
+
+/// What sources ask about an event.
+#[derive(Clone, Copy)]
+pub(crate) struct Uevent<'a> {
+    pub subsystem: &'a str,
+    /// Below `/sys`, as in `/module/kvm`.
+    pub path: &'a str,
+}
 
 /// A subscription to kernel uevents. It needs no capability.
 #[derive(Debug)]
@@ -39,7 +46,9 @@ impl Uevents {
             match recv(self.0.as_raw_fd(), &mut message, MsgFlags::empty()) {
                 Ok(length) => sources.extend(concerned(&message[..length])),
                 // The queue overflowed, so anything may have happened.
-                Err(Errno::ENOBUFS) => sources.extend(HARDWARE),
+                Err(Errno::ENOBUFS) => sources.extend(
+                    SourceName::all().filter(|source| source.descriptor().is_concerned.is_some()),
+                ),
                 Err(Errno::EINTR) => {}
                 Err(_) => return sources,
             }
@@ -53,25 +62,14 @@ impl AsRawFd for Uevents {
     }
 }
 
-fn concerned(message: &[u8]) -> &'static [SourceName] {
-    let field = |key: &[u8]| {
-        message.split(|&byte| byte == 0).find_map(|pair| pair.strip_prefix(key)).unwrap_or_default()
-    };
-    let path = field(b"DEVPATH=");
-    match field(b"SUBSYSTEM=") {
-        // A pod gets no event for the host's interfaces, but does for the devices behind them.
-        b"pci" => &[Pci, Network],
-        b"usb" => &[Usb, Network],
-        b"virtio" | b"auxiliary" => &[Network],
-        b"net" if !path.starts_with(b"/devices/virtual/") => &[Network],
-        b"block" => &[Storage],
-        // The parameters of the KVM modules tell of SEV and TDX.
-        b"module" if path.starts_with(b"/module/kvm") => &[Kernel, Cpu],
-        b"module" => &[Kernel],
-        b"cpu" => &[Cpu],
-        b"memory" | b"node" | b"nd" | b"dax" => &[Memory],
-        _ => &[],
-    }
+fn concerned(message: &[u8]) -> Vec<SourceName> {
+    let message = String::from_utf8_lossy(message);
+    let field =
+        |key| message.split('\0').find_map(|pair| pair.strip_prefix(key)).unwrap_or_default();
+    let event = Uevent { subsystem: field("SUBSYSTEM="), path: field("DEVPATH=") };
+    let is_concerned =
+        |source: &SourceName| source.descriptor().is_concerned.is_some_and(|is| is(event));
+    SourceName::all().filter(is_concerned).collect()
 }
 
 #[cfg(test)]
@@ -79,14 +77,17 @@ mod tests {
     use std::os::unix::net::UnixDatagram;
 
     use super::*;
+    use crate::SourceName::{Cpu, Kernel, Memory, Network, Pci, Storage, Usb};
 
     #[test]
     fn events_name_the_sources_they_concern() {
         let (kernel, ours) = UnixDatagram::pair().unwrap();
         ours.set_nonblocking(true).unwrap();
         let mut uevents = Uevents(ours.into());
-        let cases: [(&str, &str, &[SourceName]); 9] = [
-            ("auxiliary", "/devices/pci0000:00/0000:00:01.0/mlx5_core.eth.0", &[Network]),
+        let cases: [(&str, &str, &[SourceName]); 11] = [
+            ("auxiliary", "/devices/pci0000:00/0000:00:01.0/mlx5_core.eth.0", &[Network, Pci]),
+            ("infiniband", "/devices/pci0000:00/0000:00:01.0/infiniband/mlx5_0", &[Network, Pci]),
+            ("usb", "/devices/pci0000:00/0000:00:14.0/usb1/1-1", &[Network, Usb]),
             ("pci", "/devices/pci0000:00/0000:00:01.0", &[Network, Pci]),
             ("net", "/devices/pci0000:00/0000:00:01.0/net/eth0", &[Network]),
             ("net", "/devices/virtual/net/veth12ab", &[]),

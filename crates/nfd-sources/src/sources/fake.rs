@@ -2,10 +2,21 @@
 
 use nfd_features::{AttributeSet, Features, FlagSet, InstanceSet};
 
+use crate::descriptor::Descriptor;
 use crate::scan::{Scan, Source};
-use crate::{Config, Labels};
+use crate::{Config, FeatureInfo, Labels};
 
-pub(crate) struct Fake;
+pub(crate) const DESCRIPTOR: Descriptor = Descriptor {
+    new: Some(|_| Box::new(Fake)),
+    features: &[
+        FeatureInfo::attributes("fake.attribute"),
+        FeatureInfo::flags("fake.flag"),
+        FeatureInfo::instances("fake.instance", &["name"]),
+    ],
+    ..Descriptor::named("fake")
+};
+
+struct Fake;
 
 impl Source for Fake {
     fn discover(&mut self, scan: &mut Scan<'_>) {

@@ -5,23 +5,43 @@ use std::path::Path;
 use nfd_features::{AttributeSet, Features, InstanceSet};
 
 use super::{attribute, instances, true_labels};
+use crate::descriptor::Descriptor;
 use crate::error::Result;
 use crate::scan::{Scan, Source};
-use crate::{Config, Host, Kind, Labels};
+use crate::{Config, FeatureInfo, Host, Kind, Labels, Values};
 
 const HUGEPAGES: &str = "memory.hugepages";
 const NUMA: &str = "memory.numa";
 const NV: &str = "memory.nv";
+const SIZE: &str = "memory.size";
 const SWAP: &str = "memory.swap";
 
-pub(crate) struct Memory;
+pub(crate) const DESCRIPTOR: Descriptor = Descriptor {
+    name: "memory",
+    new: Some(|_| Box::new(Memory)),
+    features: &[
+        FeatureInfo::attributes(HUGEPAGES),
+        FeatureInfo::attributes(NUMA).of(&["is_numa", "node_count"]).labels(&["numa"]),
+        FeatureInfo::instances(NV, &["name"]).of(&["devtype", "mode", "name"]).labels(&["nv."]),
+        FeatureInfo::attributes(SIZE).of(&["total_bytes"]),
+        FeatureInfo::attributes(SWAP).of(&["enabled"]).labels(&["swap"]),
+    ],
+    values: |feature, element| match (feature, element) {
+        (HUGEPAGES | SWAP, "enabled") | (NUMA, "is_numa") => Some(Values::boolean()),
+        (HUGEPAGES, _) | (NUMA, "node_count") | (SIZE, "total_bytes") => Some(Values::Integer),
+        _ => None,
+    },
+    is_concerned: Some(|event| matches!(event.subsystem, "memory" | "node" | "nd" | "dax")),
+};
+
+struct Memory;
 
 impl Source for Memory {
     fn discover(&mut self, scan: &mut Scan<'_>) {
         scan.set(HUGEPAGES, huge_pages(scan).map(Some));
         scan.set(NUMA, numa(scan.host));
         scan.set(NV, nvdimms(scan).map(Some));
-        scan.set("memory.size", size(scan.host));
+        scan.set(SIZE, size(scan.host));
         scan.set(SWAP, swap(scan.host));
     }
 

@@ -11,9 +11,12 @@ pub(crate) mod storage;
 pub(crate) mod system;
 pub(crate) mod usb;
 
+use std::path::{Path, PathBuf};
+
 use nfd_features::{Attributes, Features};
 
-use crate::Labels;
+use crate::error::Result;
+use crate::{Host, Labels};
 
 fn attribute<'a>(features: &'a Features, feature: &str, name: &str) -> Option<&'a str> {
     features.attributes.get(feature)?.get(name)
@@ -31,6 +34,12 @@ fn instances<'a>(
     feature: &str,
 ) -> impl Iterator<Item = Attributes<'a>> + use<'a> {
     features.instances.get(feature).into_iter().flat_map(|set| set.iter())
+}
+
+/// The real path of the hardware behind an interface, a disk or the like, given its own.
+fn device_behind(host: &Host, path: &Path) -> Result<Option<PathBuf>> {
+    let device = host.follow(&path.join("device"))?;
+    Ok(host.exists(&device)?.then_some(device))
 }
 
 /// A label of value `true` for each condition that holds.

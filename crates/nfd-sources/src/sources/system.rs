@@ -6,18 +6,21 @@ use std::path::Path;
 use nfd_features::{AttributeSet, Features};
 
 use super::{attribute, split_digits};
+use crate::descriptor::Descriptor;
 use crate::error::Result;
 use crate::host::Node;
 use crate::scan::{Scan, Source};
-use crate::{Config, Host, Labels};
+use crate::{Config, FeatureInfo, Host, Labels};
 
+const DEVICE_TREE: &str = "system.devicetree";
 const DMI: &str = "system.dmiid";
+const NAME: &str = "system.name";
 const OS_RELEASE: &str = "system.osrelease";
 
 /// Where a snapshot keeps the name of its node.
 const NODE_NAME_FILE: &str = "nfd-node-name";
 
-pub(crate) const DMI_FIELDS: [&str; 16] = [
+const DMI_FIELDS: [&str; 16] = [
     "bios_date",
     "bios_vendor",
     "bios_version",
@@ -36,13 +39,26 @@ pub(crate) const DMI_FIELDS: [&str; 16] = [
     "sys_vendor",
 ];
 
-pub(crate) struct System {
-    pub(crate) node_name: String,
+const DEVICE_TREE_FIELDS: [&str; 2] = ["compatible", "model"];
+
+pub(crate) const DESCRIPTOR: Descriptor = Descriptor {
+    new: Some(|node_name| Box::new(System { node_name: node_name.to_owned() })),
+    features: &[
+        FeatureInfo::attributes(DEVICE_TREE).of(&DEVICE_TREE_FIELDS),
+        FeatureInfo::attributes(DMI).of(&DMI_FIELDS),
+        FeatureInfo::attributes(NAME).of(&["nodename"]),
+        FeatureInfo::attributes(OS_RELEASE).labels(&["os_release."]),
+    ],
+    ..Descriptor::named("system")
+};
+
+struct System {
+    node_name: String,
 }
 
 impl Source for System {
     fn discover(&mut self, scan: &mut Scan<'_>) {
-        let mut name = scan.record("system.name");
+        let mut name = scan.record(NAME);
         if self.node_name.is_empty() && !scan.host.is_live() {
             let recorded = scan.host.attribute(NODE_NAME_FILE);
             name.set("nodename", recorded.map(|name| name.or(Some(String::new()))));
@@ -52,7 +68,7 @@ impl Source for System {
             scan.host.record(|tree| tree.insert(Path::new(NODE_NAME_FILE), file()));
         }
         let name = name.finish();
-        scan.set("system.name", Ok(Some(name)));
+        scan.set(NAME, Ok(Some(name)));
 
         let release = os_release_text(scan.host);
         scan.set(OS_RELEASE, release.map(|text| text.as_deref().map(os_release)));
@@ -61,6 +77,8 @@ impl Source for System {
         dmi.read(Path::new("sys/devices/virtual/dmi/id"), &DMI_FIELDS);
         let dmi = Some(dmi.finish()).filter(|dmi| !dmi.is_empty());
         scan.set(DMI, Ok(dmi));
+
+        scan.set(DEVICE_TREE, Ok(device_tree(scan)));
     }
 
     fn labels(&self, _: &Config, features: &Features) -> Labels {
@@ -72,6 +90,17 @@ impl Source for System {
             .filter_map(label)
             .collect()
     }
+}
+
+/// A property is a list of strings, each ended by a NUL. They hold commas, so spaces join them.
+fn device_tree(scan: &Scan<'_>) -> Option<AttributeSet> {
+    let mut tree = scan.record(DEVICE_TREE);
+    for name in DEVICE_TREE_FIELDS {
+        let list = scan.host.attribute(Path::new("sys/firmware/devicetree/base").join(name));
+        let joined = |list: String| list.replace('\0', " ").trim().to_owned();
+        tree.set(name, list.map(|list| list.map(joined).filter(|text| !text.is_empty())));
+    }
+    Some(tree.finish()).filter(|tree| !tree.is_empty())
 }
 
 fn os_release_text(host: &Host) -> Result<Option<String>> {

@@ -7,9 +7,10 @@ use std::path::Path;
 use nfd_features::{AttributeSet, Features, InstanceSet};
 
 use super::{DeviceNaming, instances, true_labels};
+use crate::descriptor::Descriptor;
 use crate::error::Result;
 use crate::scan::{Scan, Source};
-use crate::{Config, Kind, Labels, UsbConfig};
+use crate::{Config, FeatureInfo, Kind, Labels, UsbConfig};
 
 const DEVICE: &str = "usb.device";
 pub(crate) const FOLDER: &str = "sys/bus/usb/devices";
@@ -19,8 +20,17 @@ const FILES: [&str; 4] = ["bDeviceClass", "idVendor", "idProduct", "serial"];
 /// The class of a device that leaves it to each of its interfaces.
 const PER_INTERFACE: &str = "00";
 
+pub(crate) const DESCRIPTOR: Descriptor = Descriptor {
+    new: Some(|_| Box::<Usb>::default()),
+    features: &[FeatureInfo::instances(DEVICE, &LABEL_FIELDS)
+        .of(&["class", "device", "serial", "vendor"])
+        .labels(&[""])],
+    is_concerned: Some(|event| event.subsystem == "usb"),
+    ..Descriptor::named("usb")
+};
+
 #[derive(Default)]
-pub(crate) struct Usb {
+struct Usb {
     /// The instances of each sysfs entry; an instance itself does not tell where it is from.
     last_good: BTreeMap<OsString, Vec<AttributeSet>>,
     has_run: bool,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_features::Features;
-use nfd_sources::{CATALOG, Config, FeatureInfo, Labels};
+use nfd_sources::{CATALOG, Config, FeatureInfo, FeatureKind, Labels};
 
 use crate::tree::{PPC64LE, S390X, Tree, discover};
 
@@ -12,9 +12,9 @@ const PAGE: &str = include_str!("../../../../docs/features.md");
 /// Kinds and fixed element names, by feature.
 type Table = BTreeMap<String, (String, BTreeSet<String>)>;
 
-/// All that the server has, with each processor that adds something.
+/// All that the two servers have, with each processor that adds something.
 fn everything() -> (Features, Labels) {
-    let (mut features, mut labels) = (Features::default(), Labels::new());
+    let (mut features, mut labels) = discover(&Tree::trainer().host(), "", &Config::default());
     for processor in ["", PPC64LE, S390X] {
         let tree = Tree::server();
         tree.put(processor);
@@ -70,6 +70,17 @@ fn the_catalog_lists_what_the_sources_give() {
         )
     };
     assert_eq!(features.names().into_iter().map(entry).collect::<Table>(), catalog());
+}
+
+#[test]
+fn the_catalog_is_in_order_and_identifies_instances_by_their_own_elements() {
+    assert!(CATALOG.is_sorted_by(|one, next| one.name < next.name));
+    for feature in CATALOG {
+        let has_instances = feature.kinds.contains(&FeatureKind::Instances);
+        assert_eq!(!feature.identity.is_empty(), has_instances, "{}", feature.name);
+        let is_element = |name| feature.elements.is_none_or(|all| all.contains(name));
+        assert!(feature.identity.iter().all(is_element), "{}", feature.name);
+    }
 }
 
 #[test]

@@ -15,7 +15,10 @@ fn a_server_has_these_features() {
         ("cpu.coprocessor", ""),
         ("cpu.cpuid", "AVX10_VERSION=2"),
         ("cpu.cstate", "enabled=true"),
-        ("cpu.model", "family=6 hypervisor=none id=207 vendor_id=Intel"),
+        (
+            "cpu.model",
+            "family=6 hypervisor=none id=207 microarchitecture=emeraldrapids stepping=2 vendor_id=Intel",
+        ),
         ("cpu.pstate", "scaling_governor=performance status=active turbo=true"),
         (
             "cpu.rdt",
@@ -53,8 +56,8 @@ fn a_server_has_these_features() {
         (
             "pci.device",
             "address=0000:3b:00.0 class=0302 device=1eb8 device_name=TU104GL [Tesla T4] driver=nvidia \
-            iommu/intel-iommu/version=6:0 iommu_group/type=DMA numa_node=1 sriov_totalvfs=16 subsystem_device=12a2 \
-            subsystem_vendor=10de vendor=10de vendor_name=NVIDIA Corporation",
+            iommu/intel-iommu/version=6:0 iommu_group/type=DMA numa_node=1 pcie_root=pci0000:3b sriov_totalvfs=16 subsystem_device=12a2 \
+            subsystem_vendor=10de vendor=10de vendor_name=NVIDIA Corporation virtual_function=false",
         ),
         (
             "storage.block",
@@ -79,7 +82,7 @@ fn an_empty_host_is_no_error() {
         features.names().into_iter().filter(|name| !name.starts_with(['c', 'f'])).collect();
     assert_eq!(
         present.join(" "),
-        "kernel.kvm local.feature local.label memory.hugepages memory.nv system.name usb.device"
+        "kernel.kvm local.feature local.label memory.hugepages memory.nv network.rdma system.name usb.device"
     );
 }
 
@@ -261,7 +264,8 @@ fn hwcaps_that_upstream_lacks_get_a_label_only_by_name() {
 
 #[test]
 fn a_server_reports_only_values_that_the_catalog_expects() {
-    let (features, _) = discover(&Tree::server().host(), "node-1", &Config::default());
+    let (mut features, _) = discover(&Tree::trainer().host(), "", &Config::default());
+    features.merge(&discover(&Tree::server().host(), "node-1", &Config::default()).0);
     let mut judged = 0;
     for info in nfd_sources::CATALOG {
         let feature = features.get(info.name);

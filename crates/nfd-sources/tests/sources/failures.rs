@@ -146,7 +146,7 @@ fn a_fifo_in_place_of_any_file_blocks_no_source() {
         tree.remove(path);
         nix::unistd::mkfifo(&tree.path(path), Mode::S_IRWXU).unwrap();
     }
-    for source in SourceName::ALL.into_iter().filter(|source| *source != SourceName::Custom) {
+    for source in SourceName::all().filter(|source| *source != SourceName::Custom) {
         let mut scanner = tree.scanner(source);
         scan(&mut scanner);
         assert!(!scanner.features().is_empty(), "{source}");

@@ -4,6 +4,8 @@ mod changes;
 mod docs;
 mod facts;
 mod failures;
+mod hardware;
 mod mounts;
 mod snapshots;
+mod trainer;
 mod tree;

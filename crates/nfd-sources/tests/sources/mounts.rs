@@ -20,7 +20,7 @@ struct Answer {
 
 impl Sources {
     fn of(tree: &Tree) -> Self {
-        let names = SourceName::ALL.into_iter().filter(|name| *name != SourceName::Custom);
+        let names = SourceName::all().filter(|name| *name != SourceName::Custom);
         Self(names.map(|name| tree.scanner(name)).collect())
     }
 

@@ -38,8 +38,8 @@ fn archive_of(files: &[(&str, &str)]) -> Vec<u8> {
 
 #[test]
 fn packed_or_unpacked_it_gives_what_the_host_gives() {
-    for processor in ["", S390X] {
-        let tree = Tree::server();
+    for (tree, processor) in [(Tree::server(), ""), (Tree::server(), S390X), (Tree::trainer(), "")]
+    {
         tree.put(processor);
         let expected = discover(&tree.host(), "node-1", &Config::default());
         let archive = take(&tree.host(), true);
@@ -57,7 +57,7 @@ fn packed_or_unpacked_it_gives_what_the_host_gives() {
 fn one_of_this_machine_gives_what_the_machine_gave() {
     let snapshot = Snapshot::of(&Host::detect().unwrap()).with_serials(true);
     let scan_all = |host: &Host| -> Vec<_> {
-        let scanners = SourceName::ALL.into_iter().filter_map(|name| Scanner::new(name, host, ""));
+        let scanners = SourceName::all().filter_map(|name| Scanner::new(name, host, ""));
         let features = |mut scanner: Scanner| {
             scan(&mut scanner);
             scanner.features().clone()
@@ -82,6 +82,34 @@ fn serial_numbers_and_secrets_stay_on_the_machine() {
 
     let (features, _) = discover(&open(&archive).unwrap(), "", &Config::default());
     assert!(show(&features, "usb.device").starts_with("class=0e device=0825 vendor=046d;"));
+}
+
+#[test]
+fn it_holds_no_serial_of_a_disk_no_guid_and_no_current_link_speed() {
+    let mut text = String::new();
+    GzDecoder::new(&take(&Tree::trainer().host(), false)[..]).read_to_string(&mut text).unwrap();
+    assert!(text.contains("Acme 4000") && !text.contains("SECRET"));
+}
+
+#[test]
+fn one_without_real_paths_gives_no_fact_that_needs_them() {
+    let card = |file| format!("sys/bus/pci/devices/0000:3b:00.2/{file}");
+    let ids = ["class", "vendor", "device", "subsystem_vendor", "subsystem_device"].map(card);
+    let mut files = vec![
+        ("nfd-snapshot-version", "1"),
+        ("sys/class/net/eth0/device/sriov_numvfs", "0"),
+        ("sys/block/sda/queue/rotational", "1"),
+    ];
+    files.extend(ids.iter().map(|path| (path.as_str(), "0xfff0")));
+    let (features, _) = discover(&open(&archive_of(&files)).unwrap(), "", &Config::default());
+    assert_eq!(
+        ["pci.device", "network.device", "storage.block"].map(|name| show(&features, name)),
+        [
+            "address=0000:3b:00.2 class=fff0 device=fff0 subsystem_device=fff0 subsystem_vendor=fff0 vendor=fff0",
+            "name=eth0 sriov_numvfs=0",
+            "name=sda rotational=1 virtual=false",
+        ]
+    );
 }
 
 #[test]

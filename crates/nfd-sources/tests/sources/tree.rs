@@ -64,9 +64,7 @@ impl Tree {
 /// Runs all sources once; nothing may fail.
 pub fn discover(host: &Host, node_name: &str, config: &Config) -> (Features, Labels) {
     let (mut features, mut labels) = (Features::default(), Labels::new());
-    for mut scanner in
-        SourceName::ALL.into_iter().filter_map(|name| Scanner::new(name, host, node_name))
-    {
+    for mut scanner in SourceName::all().filter_map(|name| Scanner::new(name, host, node_name)) {
         let report = scanner.scan(config);
         assert!(report.errors.is_empty() && report.warnings.is_empty(), "{report:?}");
         features.merge(scanner.features());

@@ -11,10 +11,11 @@ use nfd_features::{AttributeSet, Features, FlagSet};
 
 use super::{attribute, attributes, true_labels};
 use crate::cpuid::{self, Arch, Processor};
+use crate::descriptor::Descriptor;
 use crate::error::{Error, Result};
 use crate::host::Node;
 use crate::scan::{Scan, Source};
-use crate::{Config, Host, Labels};
+use crate::{Config, FeatureInfo, FeatureKind, Host, Labels, Values};
 
 const COPROCESSOR: &str = "cpu.coprocessor";
 const CPUID: &str = "cpu.cpuid";
@@ -31,8 +32,63 @@ const CPUS: &str = "sys/bus/cpu/devices";
 /// Where a host folder or a snapshot has its processor.
 const RECORDING: &str = "cpuid.txt";
 
+#[rustfmt::skip]
+const FEATURES: &[FeatureInfo] = &[
+    FeatureInfo::attributes(COPROCESSOR).of(&["nx_gzip"]).labels(&["coprocessor."]),
+    FeatureInfo::new(CPUID, &[FeatureKind::Flags, FeatureKind::Attributes]).labels(&["cpuid."]),
+    FeatureInfo::attributes(CSTATE).of(&["enabled"]).labels(&["cstate."]),
+    FeatureInfo::attributes(MODEL)
+        .of(&["family", "hypervisor", "id", "microarchitecture", "name", "stepping", "vendor_id"])
+        .labels(&["model."]),
+    FeatureInfo::attributes(PSTATE).of(&["scaling_governor", "status", "turbo"]).labels(&["pstate."]),
+    FeatureInfo::attributes(RDT)
+        .of(&["RDTCMT", "RDTL2CA", "RDTL3CA", "RDTL3CA_NUM_CLOSID", "RDTMBA", "RDTMBM", "RDTMON"]),
+    FeatureInfo::attributes(SECURITY)
+        .of(&[
+            "se.enabled", "sev.asids", "sev.enabled", "sev.encrypted_state_ids", "sev.es.enabled",
+            "sev.snp.enabled", "sgx.enabled", "sgx.epc", "tdx.enabled", "tdx.protected", "tdx.total_keys",
+        ])
+        .labels(&["security."]),
+    FeatureInfo::attributes(SST).of(&["bf.enabled"]).labels(&["power.sst_"]),
+    FeatureInfo::attributes(TOPOLOGY)
+        .of(&["core_count", "cpu_atom", "cpu_core", "hardware_multithreading", "socket_count", "thread_count"])
+        .labels(&["cpu_", "hardware_multithreading"]),
+];
+
+pub(crate) const DESCRIPTOR: Descriptor = Descriptor {
+    name: "cpu",
+    new: Some(|_| Box::<Cpu>::default()),
+    features: FEATURES,
+    values,
+    // The parameters of the KVM modules tell of SEV and TDX.
+    is_concerned: Some(|event| event.subsystem == "cpu" || event.path.starts_with("/module/kvm")),
+};
+
+fn values(feature: &str, element: &str) -> Option<Values> {
+    Some(match (feature, element) {
+        (MODEL, "vendor_id") => Values::OneOf(cpuid::vendor_names().chain(["IBM_S390"]).collect()),
+        (MODEL, "microarchitecture") => Values::OneOf(cpuid::microarchitectures()),
+        (CPUID, "AVX10_VERSION")
+        | (MODEL, "id")
+        | (RDT, "RDTL3CA_NUM_CLOSID")
+        | (SECURITY, "sev.asids" | "sev.encrypted_state_ids" | "sgx.epc" | "tdx.total_keys")
+        | (TOPOLOGY, "core_count" | "socket_count" | "thread_count") => Values::Integer,
+        (CSTATE, "enabled") | (PSTATE, "turbo") | (TOPOLOGY, "hardware_multithreading") => {
+            Values::boolean()
+        }
+        // These are absent where they are not so.
+        (COPROCESSOR, "nx_gzip")
+        | (RDT, "RDTCMT" | "RDTL2CA" | "RDTL3CA" | "RDTMBA" | "RDTMBM" | "RDTMON")
+        | (SECURITY, "tdx.protected")
+        | (TOPOLOGY, "cpu_atom" | "cpu_core") => Values::one_of(&["true"]),
+        (SECURITY | SST, name) if name.ends_with(".enabled") => Values::one_of(&["true"]),
+        (PSTATE, "status") => Values::one_of(&["active", "passive"]),
+        _ => return None,
+    })
+}
+
 #[derive(Default)]
-pub(crate) struct Cpu {
+struct Cpu {
     /// Asked once: in a virtual machine, each CPUID is a trip to the hypervisor.
     processor: Option<Processor>,
     topology: topology::Topology,
@@ -70,8 +126,9 @@ impl Source for Cpu {
             (SECURITY, "security."),
             (SST, "power.sst_"),
         ] {
-            let shown =
-                attributes(features, feature).filter(|(name, _)| !security::COUNTS.contains(name));
+            let shown = attributes(features, feature).filter(|(name, _)| {
+                !security::COUNTS.contains(name) && !model::UNLABELLED.contains(name)
+            });
             labels.extend(shown.map(|(name, value)| (format!("{prefix}{name}"), value.to_owned())));
         }
         for name in ["cpu_atom", "cpu_core", "hardware_multithreading"] {

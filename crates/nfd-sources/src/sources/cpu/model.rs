@@ -8,6 +8,8 @@ use crate::Host;
 use crate::cpuid::{Arch, Processor, label_safe};
 use crate::error::Result;
 
+pub(super) const UNLABELLED: [&str; 3] = ["microarchitecture", "name", "stepping"];
+
 pub(super) fn read(host: &Host, processor: &Processor) -> Result<AttributeSet> {
     let mut model = BTreeMap::from([
         ("family", processor.family.to_string()),
@@ -15,6 +17,9 @@ pub(super) fn read(host: &Host, processor: &Processor) -> Result<AttributeSet> {
         ("id", processor.model.to_string()),
         ("vendor_id", processor.vendor.to_owned()),
     ]);
+    model.extend(processor.microarchitecture.map(|name| ("microarchitecture", name.to_owned())));
+    model.extend(processor.name.clone().map(|name| ("name", name)));
+    model.extend(processor.stepping.clone().map(|stepping| ("stepping", stepping)));
     if processor.arch == Arch::S390x {
         let keys = ["identification", "machine", "vendor_id"];
         let cpuinfo = lines_about(host, "/proc/cpuinfo", |key| keys.contains(&key))?;

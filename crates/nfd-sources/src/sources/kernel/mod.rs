@@ -10,17 +10,43 @@ use nfd_features::{AttributeSet, Features, FlagSet};
 
 use self::kconfig::Kconfig;
 use super::{attribute, attributes, split_digits, true_labels};
+use crate::descriptor::Descriptor;
 use crate::error::Result;
 use crate::host::Stamp;
 use crate::scan::{Scan, Source};
-use crate::{Config, Host, Labels};
+use crate::{Config, FeatureInfo, Host, Labels, Values};
 
+const CMDLINE: &str = "kernel.cmdline";
 const CONFIG: &str = "kernel.config";
+const KVM: &str = "kernel.kvm";
 const SELINUX: &str = "kernel.selinux";
 const VERSION: &str = "kernel.version";
 
+pub(crate) const DESCRIPTOR: Descriptor = Descriptor {
+    name: "kernel",
+    new: Some(|_| Box::<Kernel>::default()),
+    features: &[
+        FeatureInfo::attributes(CMDLINE),
+        FeatureInfo::attributes(CONFIG).labels(&["config."]),
+        FeatureInfo::flags(modules::ENABLED),
+        FeatureInfo::attributes(KVM).of(&["enabled"]),
+        FeatureInfo::flags(modules::LOADED),
+        FeatureInfo::attributes(modules::VERSIONS),
+        FeatureInfo::attributes(SELINUX).of(&["enabled"]).labels(&["selinux."]),
+        FeatureInfo::attributes(VERSION)
+            .of(&["full", "major", "minor", "revision"])
+            .labels(&["version."]),
+    ],
+    values: |feature, element| match (feature, element) {
+        (KVM | SELINUX, "enabled") => Some(Values::boolean()),
+        (VERSION, "major" | "minor" | "revision") => Some(Values::Integer),
+        _ => None,
+    },
+    is_concerned: Some(|event| event.subsystem == "module"),
+};
+
 #[derive(Default)]
-pub(crate) struct Kernel {
+struct Kernel {
     /// As `uname -r` prints it. It is kept when it fails to read, since it names other files.
     release: Option<String>,
     kconfig: Parsed<Kconfig>,
@@ -34,10 +60,11 @@ impl Source for Kernel {
         let release = release.inspect(|release| self.release.clone_from(release));
         let release_is_unknown = release.is_err() && self.release.is_none();
         scan.set(VERSION, release.map(|release| release.as_deref().map(version)));
-        scan.set("kernel.cmdline", cmdline::read(host, &scan.config.kernel.cmdline_opts));
-        scan.set("kernel.kvm", host.exists("sys/devices/virtual/misc/kvm").map(enabled));
+        scan.set(CMDLINE, cmdline::read(host, &scan.config.kernel.cmdline_opts));
+        scan.set(KVM, host.exists("sys/devices/virtual/misc/kvm").map(enabled));
         scan.set(SELINUX, selinux(host));
         scan.set(modules::LOADED, modules::loaded(host));
+        scan.set(modules::VERSIONS, modules::versions(scan));
         if release_is_unknown {
             scan.keep::<AttributeSet>(CONFIG);
             scan.keep::<FlagSet>(modules::ENABLED);

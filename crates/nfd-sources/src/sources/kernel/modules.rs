@@ -1,9 +1,9 @@
 //! Loaded and built-in modules.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use nfd_features::{Features, FlagSet};
+use nfd_features::{AttributeSet, Features, FlagSet};
 
 use super::{Parsed, check_mounts};
 use crate::Host;
@@ -12,6 +12,7 @@ use crate::scan::Scan;
 
 pub(super) const LOADED: &str = "kernel.loadedmodule";
 pub(super) const ENABLED: &str = "kernel.enabledmodule";
+pub(super) const VERSIONS: &str = "kernel.moduleversion";
 
 /// The mounts that `/lib/modules` is on, or leads to.
 const MOUNTS: [&str; 3] = ["lib", "usr", "usr/lib"];
@@ -23,6 +24,19 @@ pub(super) fn loaded(host: &Host) -> Result<Option<FlagSet>> {
         names.flat_map(|name| [name, "\n"]).collect()
     })?;
     Ok(names.map(|names| names.lines().collect()))
+}
+
+/// Of the loaded and built-in modules that declare one.
+pub(super) fn versions(scan: &Scan<'_>) -> Result<Option<AttributeSet>> {
+    let folder = Path::new("sys/module");
+    let Some(modules) = scan.host.list(folder)? else { return Ok(None) };
+    let mut versions = scan.record(VERSIONS);
+    for module in modules {
+        let version = scan.host.attribute(folder.join(&module.name).join("version"));
+        let version = version.map(|version| version.filter(|version| !version.is_empty()));
+        versions.set(&module.name.to_string_lossy(), version);
+    }
+    Ok(Some(versions.finish()))
 }
 
 /// The modules that this scan found loaded, and the built-in ones. Without a list of the latter,

@@ -17,17 +17,24 @@ use self::file::{Entries, FeatureFile};
 use self::room::Room;
 pub use self::room::{FEATURE_FILES_BYTES, published_bytes};
 use super::attributes;
+use crate::descriptor::Descriptor;
 use crate::error::{Error, Result};
 use crate::host::decode;
 use crate::scan::{Scan, Source};
-use crate::{Config, Expiry, FEATURES_DIR, Labels};
+use crate::{Config, Expiry, FEATURES_DIR, FeatureInfo, Labels};
 
 const FEATURE: &str = "local.feature";
 const LABEL: &str = "local.label";
 const MAX_FILE_BYTES: usize = 64 << 10;
 
+pub(crate) const DESCRIPTOR: Descriptor = Descriptor {
+    new: Some(|_| Box::<Local>::default()),
+    features: &[FeatureInfo::attributes(FEATURE), FeatureInfo::attributes(LABEL)],
+    ..Descriptor::named("local")
+};
+
 #[derive(Default)]
-pub(crate) struct Local {
+struct Local {
     /// The last good content of each file.
     files: BTreeMap<OsString, FeatureFile>,
     /// What was published before a restart, while a file that may be its origin cannot be read.

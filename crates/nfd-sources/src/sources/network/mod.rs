@@ -1,4 +1,7 @@
-//! Network interfaces.
+//! Network interfaces and RDMA ports.
+
+mod hardware;
+pub(crate) mod rdma;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -6,25 +9,70 @@ use std::path::Path;
 
 use nfd_features::{AttributeSet, Features, InstanceSet};
 
-use super::{instances, true_labels};
+use self::rdma::Rdma;
+use super::{device_behind, instances, true_labels};
+use crate::descriptor::Descriptor;
 use crate::error::Result;
 use crate::scan::{Scan, Source};
-use crate::{Config, Labels};
+use crate::{Config, FeatureInfo, Labels, Values};
 
 const FOLDER: &str = "sys/class/net";
 const DEVICE: &str = "network.device";
+const RDMA: &str = "network.rdma";
 const VIRTUAL: &str = "network.virtual";
 /// Pods' interfaces may come and go without end.
 const MOST_LISTINGS: usize = 4;
 
+/// What the kernel prints as an interface's `operstate`.
+const LINK_STATES: [&str; 7] =
+    ["up", "down", "dormant", "lowerlayerdown", "notpresent", "testing", "unknown"];
+const SRIOV: [&str; 2] = ["sriov_numvfs", "sriov_totalvfs"];
+
+#[rustfmt::skip]
+const FEATURES: &[FeatureInfo] = &[
+    FeatureInfo::instances(DEVICE, &["name"])
+        .of(&[
+            "driver", "mtu", "name", "numa_node", "operstate", "pci_address", "speed",
+            "sriov_numvfs", "sriov_totalvfs",
+        ])
+        .labels(&["sriov."]),
+    FeatureInfo::instances(RDMA, &["name", "port"]).of(&[
+        "driver", "firmware", "link_layer", "name", "numa_node", "pci_address", "port", "speed", "state",
+    ]),
+    FeatureInfo::instances(VIRTUAL, &["name"]).of(&["mtu", "name", "operstate", "speed"]),
+];
+
+pub(crate) const DESCRIPTOR: Descriptor = Descriptor {
+    name: "network",
+    new: Some(|_| Box::<Network>::default()),
+    features: FEATURES,
+    values: |_, element| match element {
+        "mtu" | "numa_node" | "port" | "speed" | "sriov_numvfs" | "sriov_totalvfs" => {
+            Some(Values::Integer)
+        }
+        "link_layer" => Some(Values::one_of(&["InfiniBand", "Ethernet", "Unknown"])),
+        "operstate" => Some(Values::one_of(&LINK_STATES)),
+        "state" => Some(Values::one_of(&rdma::STATES)),
+        _ => None,
+    },
+    is_concerned: Some(|event| match event.subsystem {
+        // A pod gets no event for the host's interfaces, but does for the devices behind them.
+        "pci" | "usb" | "virtio" | "auxiliary" | "infiniband" => true,
+        "net" => !event.path.starts_with("/devices/virtual/"),
+        _ => false,
+    }),
+};
+
 #[derive(Default)]
-pub(crate) struct Network {
+struct Network {
+    rdma: Rdma,
     /// The kernel's number for each name of the last run. An interface keeps it when it is renamed.
     indexes: BTreeMap<OsString, u32>,
 }
 
 impl Source for Network {
     fn discover(&mut self, scan: &mut Scan<'_>) {
+        scan.set(RDMA, self.rdma.ports(scan).map(Some));
         match read_settled(|| names(scan), |name| self.read(scan, name)) {
             Ok(None) => {}
             Ok(Some(interfaces)) => {
@@ -65,23 +113,38 @@ struct Interface {
 impl Network {
     /// `None` if it has gone, or got another name, since it was listed.
     fn read(&self, scan: &Scan<'_>, name: &OsStr) -> Option<Interface> {
-        let path = Path::new(FOLDER).join(name);
-        let index = scan.host.number(path.join("ifindex")).ok().flatten();
-        let is_device = scan.host.exists(path.join("device")).unwrap_or_else(|error| {
-            scan.fail(error);
-            instances(scan.previous, DEVICE).any(|device| device.get("name") == name.to_str())
-        });
+        let (host, entry) = (scan.host, Path::new(FOLDER).join(name));
+        let known_index = self.indexes.get(name).copied();
+        let Some(path) = scan.follow(&entry) else {
+            return [DEVICE, VIRTUAL].into_iter().find_map(|feature| {
+                let attributes = scan.instance(feature, "name", name).kept()?;
+                Some(Interface { feature, index: known_index, attributes })
+            });
+        };
+        let index = host.number(path.join("ifindex")).ok().flatten();
+        let device = device_behind(host, &path).map_err(|error| scan.fail(error));
+        let is_device = match &device {
+            Ok(device) => device.is_some(),
+            Err(()) => scan.instance(DEVICE, "name", name).previous().is_some(),
+        };
         let feature = if is_device { DEVICE } else { VIRTUAL };
         let mut record = scan.instance(feature, "name", name);
-        if is_device {
-            record.read(&path.join("device"), &["sriov_numvfs", "sriov_totalvfs"]);
+        match device {
+            Ok(Some(device)) => {
+                record.read(&device, &SRIOV);
+                hardware::describe(host, &device, &mut record);
+            }
+            Ok(None) => {}
+            Err(()) => {
+                record.keep(&SRIOV);
+                record.keep(&hardware::ATTRIBUTES);
+            }
         }
         record.read(&path, &["operstate", "speed", "mtu"]);
-        if record.get("mtu").is_none() && scan.host.has_vanished(&path) {
+        if record.get("mtu").is_none() && host.has_vanished(&entry) {
             return None;
         }
-        let index = index.or(self.indexes.get(name).copied());
-        Some(Interface { feature, index, attributes: record.finish() })
+        Some(Interface { feature, index: index.or(known_index), attributes: record.finish() })
     }
 
     fn note_renames(&mut self, scan: &Scan<'_>, interfaces: &BTreeMap<OsString, Interface>) {
