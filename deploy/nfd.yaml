@@ -108,7 +108,7 @@ rules:
     resources: [namespaces] # restrictions.nodeFeatureNamespaceSelector
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [events]
+    resources: [events] # faults of rules, and changes of hardware
     verbs: [create]
   - apiGroups: [nfd.k8s-sigs.io]
     resources: [nodefeatures]

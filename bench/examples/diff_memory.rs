@@ -5,8 +5,8 @@
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use nfd_api::{Decoder, ListReader, NodeFeatureDecoder, RuleDecoder};
-use nfd_bench::{CHUNK, Machines, fleet_wide_rule, list, node, node_name, rule_objects};
+use nfd_api::{Decoder, NodeFeatureDecoder, RuleDecoder};
+use nfd_bench::{Machines, fleet_wide_rule, node, node_name, read, read_each, rule_objects};
 use nfd_features::{AttributeSet, Pool};
 use nfd_inspect::{Fleet, Impact, MasterChoice, Objects, PodSourceDecoder};
 use nfd_patcher::NodeDecoder;
@@ -67,24 +67,4 @@ fn pod(index: usize, nodes: usize) -> String {
     let container = json!({"args": vec!["--flag"; 400], "resources": {"limits": {"cpu": "1"}}});
     let spec = json!({"nodeName": node_name(index % nodes), "containers": [container]});
     json!({"metadata": metadata, "spec": spec}).to_string()
-}
-
-fn read<D: Decoder>(objects: impl Iterator<Item = String>, decoder: D) -> Result<Vec<D::Output>> {
-    let mut items = Vec::new();
-    read_each(objects, decoder, |item| items.push(item))?;
-    Ok(items)
-}
-
-fn read_each<D: Decoder>(
-    objects: impl Iterator<Item = String>,
-    mut decoder: D,
-    mut each: impl FnMut(D::Output),
-) -> Result<()> {
-    let mut reader = ListReader::default();
-    for piece in list(objects) {
-        let mut chunks = piece.as_bytes().chunks(CHUNK);
-        chunks.try_for_each(|chunk| reader.feed(chunk, &mut decoder, &mut each))?;
-    }
-    reader.finish(&mut decoder, &mut each)?;
-    Ok(())
 }

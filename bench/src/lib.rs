@@ -5,10 +5,12 @@
 
 mod machines;
 mod nodes;
+mod reading;
 mod rules;
 
 pub use machines::{Machines, WORKER_LABEL};
 pub use nodes::{node, node_name};
+pub use reading::{read, read_each};
 pub use rules::{fleet_wide_rule, rule_objects};
 
 /// How many bytes a reader gets at a time: the most that one TLS record holds.

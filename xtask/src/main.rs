@@ -16,7 +16,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use nfd_tests::run;
-use nfd_tests::tools::{ETCD, HELM, KUBE_APISERVER, KUBECTL, ORAS, REGISTRY};
+use nfd_tests::tools::{
+    ETCD, HELM, KUBE_APISERVER, KUBE_CONTROLLER_MANAGER, KUBECTL, ORAS, REGISTRY,
+};
 
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
@@ -80,7 +82,7 @@ fn main() -> ExitCode {
 }
 
 fn test(arguments: &[&str]) -> Result<()> {
-    for tool in [ETCD, KUBE_APISERVER, KUBECTL, HELM, ORAS, REGISTRY] {
+    for tool in [ETCD, KUBE_APISERVER, KUBE_CONTROLLER_MANAGER, KUBECTL, HELM, ORAS, REGISTRY] {
         tool.path()?;
     }
     build_for_tests()?;

@@ -28,6 +28,20 @@ pub enum Error {
     OnlyForNodes(&'static str),
     #[error("no node or feature {0:?} found")]
     NoNodeOrFeature(String),
+    #[error("--names goes only with a feature, and without a node")]
+    NamesNeedFeature,
+    #[error("only inventory writes csv")]
+    NoCsv,
+    #[error("no node has the label {0}")]
+    NoPool(String),
+    #[error("there is no node whose features are known")]
+    NoMachines,
+    #[error("no worker has published the features of node {0:?}")]
+    NoReport(String),
+    #[error("{path} holds more than one node; --node picks from {known}")]
+    WhichNode { path: String, known: String },
+    #[error("{path} holds more than one worker's report of node {node:?}; give a file with one")]
+    SeveralReports { path: String, node: String },
     #[error("cannot prepare for network requests: {0}")]
     Runtime(io::Error),
     #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))]

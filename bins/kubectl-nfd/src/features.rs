@@ -15,39 +15,51 @@ pub struct Args {
     node: Option<String>,
     /// A feature such as pci.device, or one element of it such as pci.device.vendor
     feature: Option<String>,
+    /// Name the nodes behind each value of a feature
+    #[arg(long)]
+    names: bool,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
 
 /// Runs the command. A single argument is a node if there is one of that name, and else a feature.
 pub fn run(
-    Args { mut node, mut feature, cluster }: Args,
+    Args { mut node, mut feature, names, cluster }: Args,
     format: Format,
 ) -> Result<Outcome, Error> {
     let is_ambiguous = node.is_some() && feature.is_none();
+    if names && !is_ambiguous {
+        return Err(Error::NamesNeedFeature);
+    }
     let fleet = cluster.read(&MasterChoice::default(), async |reader| {
         match reader.features(node.as_deref()).await {
             Err(nfd_inspect::Error::NoNode(name)) if is_ambiguous && name.contains('.') => {
                 feature = node.take();
-                reader.features(None).await
+                reader.feature(&name).await
             }
             other => other,
         }
     })?;
     match (node, feature) {
+        (Some(_), _) if names => return Err(Error::NamesNeedFeature),
         (Some(node), feature) => {
             let features = fleet.features_of(&node, feature.as_deref())?;
             let describe = if feature.is_some() { elements } else { summary };
             nfd_terminal::report(format, &features, || describe(&features))?;
         }
         (None, Some(feature)) => {
-            let counts =
-                fleet.count_values(&feature).map_err(|_| Error::NoNodeOrFeature(feature))?;
+            let count = if names { Fleet::name_nodes_by_value } else { Fleet::count_values };
+            let counts = count(&fleet, &feature).map_err(|error| match error {
+                nfd_inspect::Error::NoFeature(_) => Error::NoNodeOrFeature(feature),
+                other => other.into(),
+            })?;
             let rows = counts.iter().map(|one| {
                 let value = one.value.clone().unwrap_or_default();
-                [one.element.clone(), value, share(one.node_count, &fleet)]
+                let cells = [one.element.clone(), value, share(one.node_count, &fleet)];
+                cells.into_iter().chain(one.nodes.as_ref().map(|nodes| nodes.join(" ")))
             });
-            nfd_terminal::report(format, &counts, || table(&["ELEMENT", "VALUE", "NODES"], rows))?;
+            let header = &["ELEMENT", "VALUE", "NODES", "NAMES"][..3 + usize::from(names)];
+            nfd_terminal::report(format, &counts, || table(header, rows))?;
         }
         (None, None) => {
             let counts = fleet.count_features();

@@ -14,7 +14,8 @@ use crate::{Error, findings, snapshot};
 /// What can say which features a node has.
 pub const FEATURE_FILES: &str = "NodeFeature or output of `nfd export features` or `nfd snapshot`";
 const TEXT_EXTENSIONS: &[&str] = &["yaml", "yml", "json"];
-const FEATURE_EXTENSIONS: &[&str] = &["yaml", "yml", "json", "gz", "tgz"];
+/// What the names of files with features end in.
+pub const FEATURE_EXTENSIONS: &[&str] = &["yaml", "yml", "json", "gz", "tgz"];
 
 /// The `-f` flag.
 #[derive(clap::Args)]

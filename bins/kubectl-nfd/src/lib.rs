@@ -1,6 +1,7 @@
 //! `kubectl nfd`: checks, tries and explains rules with the master's own evaluation.
 
 mod cluster;
+mod compare;
 mod diff;
 mod dryrun;
 mod error;
@@ -11,6 +12,10 @@ mod features;
 mod findings;
 mod hits;
 mod input;
+mod inventory;
+mod machines;
+mod outliers;
+mod output;
 mod phrases;
 mod snapshot;
 mod test;
@@ -21,9 +26,10 @@ mod verify;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use nfd_terminal::{Format, Outcome, Shell};
+use nfd_terminal::{Outcome, Shell};
 
 use crate::error::Error;
+use crate::output::Output;
 
 /// Checks, tries and explains Node Feature Discovery's rules.
 #[derive(Parser)]
@@ -34,7 +40,7 @@ struct Flags {
     command: Command,
     /// The output format
     #[arg(short, long, global = true, value_enum, default_value_t, value_name = "FORMAT")]
-    output: Format,
+    output: Output,
 }
 
 #[derive(Subcommand)]
@@ -55,6 +61,12 @@ enum Command {
     Uses(uses::Args),
     /// List what rules can match on a node, or count nodes per value
     Features(features::Args),
+    /// List each node's model, processor, memory, cards, disks, kernel and BIOS
+    Inventory(inventory::Args),
+    /// Find the nodes whose hardware or settings differ from most of their pool
+    Outliers(outliers::Args),
+    /// Show how two nodes, exports or snapshots differ
+    Compare(compare::Args),
     /// Print a shell's completion script
     Completion {
         /// The shell
@@ -64,14 +76,17 @@ enum Command {
 
 fn run(Flags { command, output }: Flags) -> Result<Outcome, Error> {
     match command {
-        Command::Validate(args) => validate::run(&args, output),
-        Command::Dryrun(args) => dryrun::run(&args, output),
-        Command::Verify(args) => verify::run(&args, output),
-        Command::Test(args) => test::run(args, output),
-        Command::Diff(args) => diff::run(args, output),
-        Command::Explain(args) => explain::run(args, output),
-        Command::Uses(args) => uses::run(args, output),
-        Command::Features(args) => features::run(args, output),
+        Command::Validate(args) => validate::run(&args, output.format()?),
+        Command::Dryrun(args) => dryrun::run(&args, output.format()?),
+        Command::Verify(args) => verify::run(&args, output.format()?),
+        Command::Test(args) => test::run(args, output.format()?),
+        Command::Diff(args) => diff::run(args, output.format()?),
+        Command::Explain(args) => explain::run(args, output.format()?),
+        Command::Uses(args) => uses::run(args, output.format()?),
+        Command::Features(args) => features::run(args, output.format()?),
+        Command::Inventory(args) => inventory::run(args, output),
+        Command::Outliers(args) => outliers::run(args, output.format()?),
+        Command::Compare(args) => compare::run(args, output.format()?),
         Command::Completion { shell } => {
             nfd_terminal::completions::<Flags>(shell)?;
             Ok(Outcome::Fine)

@@ -13,7 +13,9 @@ use serde::de::{Error as _, IgnoredAny};
 use serde_json::value::RawValue;
 
 use crate::sets::Unresolved;
-use crate::{DecodeError, Decoder, Form, GroupSpec, GroupStatus, Meta, RuleSpec, RuleStatus};
+use crate::{
+    DecodeError, Decoder, Form, GroupSpec, GroupStatus, Meta, RuleSpec, RuleStatus, Writer,
+};
 
 /// A NodeFeature, with its sets shared.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +31,8 @@ pub struct NodeFeatureObject {
     pub node_uid: Option<Box<str>>,
     /// Whether some installation's worker wrote it.
     pub by_worker: bool,
+    /// Which worker did.
+    pub writer: Writer,
     /// How it is stored.
     pub form: Form,
     /// What it says. For a compact object, that is an error until it is [resolved](crate::Client::resolve).
@@ -40,6 +44,12 @@ impl NodeFeatureObject {
     /// Whether the object counts for a Node of its node's name and this UID.
     pub fn applies_to(&self, node_uid: &str) -> bool {
         self.node_uid.as_deref().is_none_or(|owner| owner == node_uid)
+    }
+
+    /// Whether two versions are equal but for their [`Writer`], which others than the worker change.
+    pub fn says_the_same(&self, other: &Self) -> bool {
+        self == other
+            || self.writer != other.writer && *self == Self { writer: self.writer, ..other.clone() }
     }
 
     /// Why the object does not count, as far as the Node's UID is known and namespaces are selected.
@@ -83,9 +93,9 @@ pub struct NodeFeatureDecoder(pub Pool);
 #[serde(default)]
 pub struct RawSpec<'a> {
     #[serde(borrow)]
-    features: Option<RawFeatures<'a>>,
+    pub(crate) features: Option<RawFeatures<'a>>,
     #[serde(deserialize_with = "AttributeSet::deserialize_map")]
-    labels: AttributeSet,
+    pub(crate) labels: AttributeSet,
 }
 
 impl Decoder for NodeFeatureDecoder {
@@ -112,6 +122,7 @@ impl Decoder for NodeFeatureDecoder {
             node: node.map(|node| if node == &*name { name.clone() } else { node.into() }),
             node_uid: owner.map(|owner| owner.uid.as_str().into()),
             by_worker: meta.annotations.get(WORKER_VERSION).is_some(),
+            writer: Writer::of(&meta),
             form: Form::of(&meta, report.as_ref().ok()),
             namespace,
             name,

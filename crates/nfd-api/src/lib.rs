@@ -33,6 +33,7 @@ mod guard_status;
 mod list;
 mod list_reader;
 mod meta;
+mod narrow;
 mod path;
 mod plugin;
 mod proxy;
@@ -46,6 +47,7 @@ mod watch;
 mod watch_reader;
 #[cfg(test)]
 mod watch_tests;
+mod writer;
 
 pub use admission::WithinRoom;
 pub use backoff::{Backoff, Outage, jittered};
@@ -59,6 +61,7 @@ pub use decoders::{
 pub use error::Error;
 pub use guard_status::{GuardStatus, Hit, Hold, Item, LastGood};
 pub use meta::{Meta, Owner};
+pub use narrow::NarrowDecoder;
 pub use path::{
     ApiPath, EVENTS, LEASES, NAMESPACES, NODE_FEATURE_GROUPS, NODE_FEATURE_RULES,
     NODE_FEATURE_SETS, NODE_FEATURES, NODE_TOPOLOGIES, NODES, PODS,
@@ -70,6 +73,7 @@ pub use resources::{
 };
 pub use sets::{Form, SIGN, SetError, StoredSet, WANTS_COMPACT};
 pub use watch::{Event, Watcher};
+pub use writer::{Ownership, Writer};
 
 // For the benchmarks, which decode without a server.
 #[doc(hidden)]

@@ -110,6 +110,16 @@ impl NodeFeatureObject {
         self.fill(pool);
     }
 
+    /// Does without the features whose name fails the test.
+    pub(crate) fn resolve_only(&mut self, keep: impl Fn(&str) -> bool, pool: &Pool) {
+        if let Some(unresolved) = &mut self.unresolved {
+            unresolved.features.retain(&keep);
+            self.fill(pool);
+        } else if let Ok(report) = &mut self.report {
+            report.features.retain(keep);
+        }
+    }
+
     fn fill(&mut self, pool: &Pool) {
         let Some(mut unresolved) = self.unresolved.take() else { return };
         self.report = if let Err(fault) = unresolved.features.fill(pool) {

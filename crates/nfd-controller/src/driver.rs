@@ -280,7 +280,7 @@ impl Driver {
     pub(crate) fn submit(&mut self, Submission { node, labels, features, answer }: Submission) {
         // What was settled before this report is no answer to it.
         self.answer_reports();
-        match self.fleet.on_report(&node, &labels, features) {
+        match self.fleet.on_report(&node, &labels, features, Instant::now()) {
             Ok(()) => {
                 let answers = self.waiting.entry(node).or_default();
                 answers.retain(|answer| !answer.is_closed());

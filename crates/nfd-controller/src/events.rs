@@ -41,6 +41,9 @@ pub(crate) enum Cause {
     TookOver,
     LeftoverFeatures,
     NamespaceNotSelected,
+    DeviceLost,
+    DeviceDegraded,
+    HardwareChanged,
     /// The config keeps an output off the node, which is nobody's fault.
     Filtered,
 }
@@ -48,6 +51,11 @@ pub(crate) enum Cause {
 impl Cause {
     pub(crate) fn reason(self) -> String {
         format!("{self:?}")
+    }
+
+    /// Such a notice comes once and at a limited rate, whereas trouble is met again and again.
+    fn is_change(self) -> bool {
+        matches!(self, Self::DeviceLost | Self::DeviceDegraded | Self::HardwareChanged)
     }
 }
 
@@ -60,7 +68,7 @@ pub(crate) struct Target {
     pub(crate) uid: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Notice {
     target: Target,
     pub(crate) cause: Cause,
@@ -72,6 +80,11 @@ pub(crate) struct Notice {
 impl Notice {
     pub(crate) fn new(target: Target, cause: Cause, subject: &str, detail: &str) -> Self {
         Self { target, cause, subject_len: subject.len(), message: format!("{subject}: {detail}") }
+    }
+
+    /// One whose message has no part that varies.
+    pub(crate) fn whole(target: Target, cause: Cause, message: String) -> Self {
+        Self { target, cause, subject_len: message.len(), message }
     }
 }
 
@@ -121,12 +134,18 @@ impl Teller {
     }
 
     pub(crate) fn tell(&mut self, notice: &Notice) {
+        let Notice { target, cause, message, subject_len } = notice;
+        if cause.is_change() {
+            tracing::warn!("{} {}: {message}", target.kind, target.name);
+            // Trouble on Nodes leaves half of the queue free, which is a minute's worth of these.
+            let _ = self.queue.try_send(notice.clone());
+            return;
+        }
         let now = Instant::now();
         if now > self.swept + REPEAT / 10 {
             self.told.retain(|_, told| now < told.at + REPEAT);
             self.swept = now;
         }
-        let Notice { target, cause, message, subject_len } = notice;
         // Rules are few, so a storm on the nodes does not silence them.
         let is_crowded_out = self.told.len() >= REMEMBERED && target.kind == "Node";
         let key = self.told.hasher().hash_one((target, cause, &message[..*subject_len]));
@@ -202,7 +221,9 @@ fn event(notice: &Notice) -> Event {
             uid: Some(uid),
             ..Default::default()
         },
-        type_: Some("Warning".into()),
+        type_: Some(
+            if notice.cause == Cause::HardwareChanged { "Normal" } else { "Warning" }.into(),
+        ),
         reason: Some(notice.cause.reason()),
         message: Some(notice.message.clone()),
         source: Some(EventSource { component: Some("nfd-master".into()), host: None }),
@@ -216,6 +237,24 @@ fn event(notice: &Notice) -> Event {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_change_is_told_each_time_and_through_a_storm_of_trouble() {
+        let (queue, mut queued) = mpsc::channel(BACKLOG);
+        let mut teller = Teller { told: HashMap::new(), swept: Instant::now(), queue };
+        let node = |number: usize| {
+            let (namespace, uid) = Default::default();
+            Target { kind: "Node", namespace, name: number.to_string(), uid }
+        };
+        for number in 0..=REMEMBERED {
+            teller.tell(&Notice::new(node(number), Cause::TookOver, "label", "was set"));
+        }
+        let lost = Notice::whole(node(0), Cause::DeviceLost, "a card is gone".into());
+        teller.tell(&lost);
+        teller.tell(&lost);
+        let sent = std::iter::from_fn(|| queued.try_recv().ok());
+        assert_eq!(sent.filter(|notice| *notice == lost).count(), 2);
+    }
 
     #[test]
     fn an_event_that_found_no_room_is_queued_once_when_there_is() {

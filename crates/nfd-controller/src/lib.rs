@@ -31,6 +31,7 @@ mod flags;
 mod fleet;
 pub mod gc;
 mod guards;
+mod hardware_metrics;
 mod metrics;
 mod probes;
 mod prune;

@@ -9,6 +9,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
+use crate::hardware_metrics::HardwareMetrics;
+
 const RULE_SECONDS: [f64; 7] = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01];
 
 #[derive(Clone, Default)]
@@ -25,6 +27,7 @@ pub(crate) struct Metrics {
     pub(crate) nodes_eviction_held: Gauge,
     pub(crate) awaiting_sets: Gauge,
     pub(crate) leader: Gauge,
+    pub(crate) hardware: HardwareMetrics,
     evaluations: Counter,
     rule_errors: Counter,
     /// In the order of `Kind::ALL`.
@@ -44,6 +47,7 @@ impl Default for RuleTimes {
 impl Metrics {
     pub(crate) fn register(&self, registry: &mut Registry) {
         let registry = registry.sub_registry_with_prefix("nfd_master");
+        self.hardware.register(registry);
         let rejected = |kind| &self.rejected[kind as usize];
         for (name, help, counter) in [
             (

@@ -26,6 +26,15 @@ pub struct RawFeatures<'a> {
     instances: Entries<'a, RawSet<'a>>,
 }
 
+impl RawFeatures<'_> {
+    /// Keeps only the features whose name passes the test.
+    pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
+        for sets in [&mut self.flags, &mut self.attributes, &mut self.instances] {
+            sets.0.retain(|(name, _)| keep(name.as_ref()));
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
     Json(SetId),

@@ -1,6 +1,7 @@
 //! What rules can match, on one node and across the fleet.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use nfd_features::{AttributeSet, Feature, Features, FlagSet, InstanceSet};
 use nfd_policy::decide_on;
@@ -9,6 +10,15 @@ use serde::Serialize;
 
 use crate::fleet::Node;
 use crate::{Error, Fleet};
+
+/// Each option of a kernel config with each of 5,000 nodes would be 30 million.
+const MOST_NAMES: usize = 1_000_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Names {
+    No,
+    Yes,
+}
 
 /// How many nodes have a feature.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -32,6 +42,9 @@ pub struct ValueCount {
     pub value: Option<String>,
     /// The number of nodes.
     pub node_count: usize,
+    /// Their names, sorted, if they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<Vec<Arc<str>>>,
 }
 
 impl Fleet {
@@ -76,22 +89,32 @@ impl Fleet {
 
     /// The values of a `domain.feature` or `domain.feature.element`, by element, the commonest first.
     pub fn count_values(&self, path: &str) -> Result<Vec<ValueCount>, Error> {
+        self.values(path, Names::No)
+    }
+
+    /// The same with the nodes' names. It refuses to give more than a million.
+    pub fn name_nodes_by_value(&self, path: &str) -> Result<Vec<ValueCount>, Error> {
+        self.values(path, Names::Yes)
+    }
+
+    fn values(&self, path: &str, names: Names) -> Result<Vec<ValueCount>, Error> {
         let (feature, element) = self.split(path);
         // Most nodes share their sets, so each distinct one is walked once.
         type Sets = (Option<FlagSet>, Option<AttributeSet>, Option<InstanceSet>);
-        let mut distinct: HashMap<Sets, usize> = HashMap::new();
+        let mut distinct: HashMap<Sets, Vec<&Arc<str>>> = HashMap::new();
         for (name, node) in &self.nodes {
             let features = self.all_features(name, node);
             let found @ Feature { flags, attributes, instances } = features.get(&feature);
             if found.exists() {
                 let sets = (flags.cloned(), attributes.cloned(), instances.cloned());
-                *distinct.entry(sets).or_default() += 1;
+                distinct.entry(sets).or_default().push(name);
             }
         }
         if distinct.is_empty() {
             return Err(Error::NoFeature(path.to_owned()));
         }
-        let mut counts: BTreeMap<(&str, Option<&str>), usize> = BTreeMap::new();
+        let mut counts: BTreeMap<_, (usize, Vec<Arc<str>>)> = BTreeMap::new();
+        let mut named = 0;
         for ((flags, attributes, instances), nodes) in &distinct {
             let flags = flags.iter().flat_map(FlagSet::iter).map(|flag| (flag, None));
             let maps = (attributes.iter().map(AttributeSet::view))
@@ -99,15 +122,27 @@ impl Fleet {
             let pairs = maps.flat_map(|map| map.iter()).map(|(key, value)| (key, Some(value)));
             let asked = flags.chain(pairs).filter(|(key, _)| element.is_none_or(|one| one == *key));
             for pair in BTreeSet::from_iter(asked) {
-                *counts.entry(pair).or_default() += nodes;
+                let (count, holders) = counts.entry(pair).or_default();
+                *count += nodes.len();
+                if names == Names::Yes {
+                    holders.extend(nodes.iter().copied().cloned());
+                    named += nodes.len();
+                }
+                if named > MOST_NAMES {
+                    return Err(Error::TooManyNames(path.to_owned()));
+                }
             }
         }
         let mut counts = Vec::from_iter(counts);
-        counts.sort_by_key(|((element, _), nodes)| (*element, std::cmp::Reverse(*nodes)));
-        let counts = counts.into_iter().map(|((element, value), node_count)| ValueCount {
-            element: element.to_owned(),
-            value: value.map(str::to_owned),
-            node_count,
+        counts.sort_by_key(|((element, _), (count, _))| (*element, std::cmp::Reverse(*count)));
+        let counts = counts.into_iter().map(|((element, value), (node_count, mut nodes))| {
+            nodes.sort_unstable();
+            ValueCount {
+                element: element.to_owned(),
+                value: value.map(str::to_owned),
+                node_count,
+                nodes: (names == Names::Yes).then_some(nodes),
+            }
         });
         Ok(counts.collect())
     }

@@ -30,6 +30,7 @@ mod forecast;
 mod groups;
 mod hints;
 mod locate;
+mod machines;
 mod master;
 mod read;
 mod scheduling;
@@ -45,6 +46,7 @@ pub use fleet::{Fleet, Objects};
 pub use forecast::{HeldEviction, Step, Withheld};
 pub use groups::GroupChange;
 pub use hints::Hint;
+pub use machines::{Machine, PoolOutliers};
 pub use master::{ConfigSource, Master, MasterChoice};
 pub use nfd_controller::{HeldChange, HeldLoss};
 pub use read::Reader;
@@ -96,4 +98,7 @@ pub enum Error {
     /// The object that was asked about does not decode.
     #[error("{0}")]
     Unreadable(String),
+    /// Too many nodes are behind too many values.
+    #[error("that would be over a million names; ask for one element, as in {0}.NAME")]
+    TooManyNames(String),
 }

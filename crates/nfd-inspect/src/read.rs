@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_api::{
     ApiPath, Client, DecodeError, Decoder, EVENTS, Meta, MetaDecoder, NAMESPACES,
-    NODE_FEATURE_RULES, NODE_FEATURES, NODES, NodeFeatureDecoder, NodeFeatureObject, PODS,
-    RuleStatus, RulesObject, WithinRoom,
+    NODE_FEATURE_RULES, NODE_FEATURES, NODES, NarrowDecoder, NodeFeatureDecoder, NodeFeatureObject,
+    PODS, RuleStatus, RulesObject, WithinRoom,
 };
 use nfd_features::Pool;
 use nfd_patcher::NodeDecoder;
 use nfd_policy::names::{NODE_NAME, node_label_value};
 use nfd_policy::syntax::check_label_value;
 use nfd_policy::{Config, RuleSet};
+use nfd_rules::RULE_MATCHED;
 use serde::Deserialize;
 
 use crate::fleet::hides_node;
@@ -25,7 +26,7 @@ use crate::{Error, Fleet, MasterChoice, Objects, WorkloadKind};
 /// Reads a cluster, item by item.
 pub struct Reader<'a> {
     pub(crate) client: &'a Client,
-    choice: &'a MasterChoice,
+    pub(crate) choice: &'a MasterChoice,
     pub(crate) progress: &'a dyn Fn(&ApiPath, usize),
 }
 
@@ -90,8 +91,27 @@ impl<'a> Reader<'a> {
         Ok(fleet)
     }
 
+    /// Reads what [`Fleet::count_values`] needs for one path, and keeps no other feature.
+    pub async fn feature(&self, path: &str) -> Result<Fleet, Error> {
+        let (pool, path) = (Pool::default(), path.to_lowercase());
+        // Rules may read anything.
+        let keep = |name: &str| path.starts_with(name) || path.starts_with(RULE_MATCHED);
+        self.read_with(None, Need::Features, NarrowDecoder(pool.clone(), keep), pool.clone()).await
+    }
+
     async fn read(&self, only: Option<&str>, need: Need) -> Result<Fleet, Error> {
-        let (pool, mut warnings) = (Pool::default(), Vec::new());
+        let pool = Pool::default();
+        self.read_with(only, need, NodeFeatureDecoder(pool.clone()), pool).await
+    }
+
+    async fn read_with(
+        &self,
+        only: Option<&str>,
+        need: Need,
+        decoder: impl Decoder<Output = NodeFeatureObject>,
+        pool: Pool,
+    ) -> Result<Fleet, Error> {
+        let mut warnings = Vec::new();
         let path = match only.map(|name| (name, node_label_value(name))) {
             None => NODE_FEATURES,
             Some((name, value)) if name.is_empty() || check_label_value(&value).is_err() => {
@@ -99,7 +119,7 @@ impl<'a> Reader<'a> {
             }
             Some((_, value)) => NODE_FEATURES.with("labelSelector", format!("{NODE_NAME}={value}")),
         };
-        let mut features = self.list(&path, NodeFeatureDecoder(pool.clone())).await?;
+        let mut features = self.list(&path, decoder).await?;
         self.client.resolve(&mut features, &pool).await?;
         let likely = workers_namespaces(&features);
         let master = find_master(self.client, self.choice, &likely, &mut warnings).await?;
@@ -227,7 +247,7 @@ fn optional<T>(result: Result<T, nfd_api::Error>, warnings: &mut Vec<String>) ->
 }
 
 /// The namespaces with objects that are named after their node, the fullest first.
-fn workers_namespaces(features: &[NodeFeatureObject]) -> Vec<&str> {
+pub(crate) fn workers_namespaces(features: &[NodeFeatureObject]) -> Vec<&str> {
     let mut counts: BTreeMap<&str, (usize, usize)> = BTreeMap::new();
     for object in features.iter().filter(|one| one.node.as_ref() == Some(&one.name)) {
         let (by_worker, all) = counts.entry(&object.namespace).or_default();

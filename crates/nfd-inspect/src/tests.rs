@@ -174,3 +174,18 @@ fn a_diff_refuses_what_a_master_would_have_no_room_for() {
     assert!(refusal.starts_with("a master would not read second: its rules take"), "{refusal}");
     assert!(fleet.diff(set("second", &large), &["first".into()]).is_ok());
 }
+
+#[test]
+fn no_more_than_a_million_names_are_given() {
+    let flags =
+        serde_json::Map::from_iter((0..2000).map(|number| (format!("f{number}"), json!({}))));
+    let spec = json!({"features": {"flags": {"a.b": {"elements": flags}}}});
+    let names = Vec::from_iter((0..501).map(|number| format!("n{number}")));
+    let nodes = Vec::from_iter(names.iter().map(|name| node(name)));
+    let features = Vec::from_iter(names.iter().map(|name| worker(name, spec.clone())));
+    let fleet = fleet(&nodes, &features, &[]);
+
+    assert!(matches!(fleet.name_nodes_by_value("a.b"), Err(crate::Error::TooManyNames(_))));
+    assert_eq!(fleet.count_values("a.b").unwrap().len(), 2000);
+    assert_eq!(fleet.name_nodes_by_value("a.b.f7").unwrap()[0].nodes.as_ref().unwrap().len(), 501);
+}

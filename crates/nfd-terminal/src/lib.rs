@@ -11,6 +11,7 @@
 //! assert_eq!(table, "NAME  VALUE\ngpu   a\\u{1b}[2J\n");
 //! ```
 
+mod sheet;
 mod text;
 
 use std::fmt::Display;
@@ -19,6 +20,7 @@ use std::process::ExitCode;
 
 pub use clap_complete::Shell;
 use serde::Serialize;
+pub use sheet::csv;
 pub use text::{count, escape, heading, table};
 
 /// The value of `-o`.

@@ -13,5 +13,6 @@ mod manual;
 mod master;
 mod proxy;
 mod schemas;
+mod server;
 mod topology;
 mod worker;

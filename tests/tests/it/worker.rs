@@ -2,6 +2,7 @@
 
 mod access;
 mod hangs;
+mod noticed;
 
 use std::fs;
 use std::io::Write;

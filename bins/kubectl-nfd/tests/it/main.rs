@@ -1,6 +1,7 @@
 //! Runs the binary on files.
 
 mod commands;
+mod compare;
 mod docs;
 mod verify;
 

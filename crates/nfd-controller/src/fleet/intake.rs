@@ -70,6 +70,7 @@ impl Fleet {
             node.joined = self.joined(&node.state, lane, self.clock.time(now));
             self.expire_after(now, self.config.node_feature_grace_period);
             self.nodes.insert(name.clone(), node);
+            self.meet_machine(&name, now);
             self.evaluate(&name, lane);
             return;
         };
@@ -214,8 +215,9 @@ impl Fleet {
             }
         }
         let mut matters = old.as_ref().is_none_or(|old| self.matters(&name, old, &object));
-        if is_workers(&object, &self.config)
-            && old.as_deref() != Some(&object)
+        let is_own = is_workers(&object, &self.config);
+        if is_own
+            && old.as_ref().is_none_or(|old| !old.says_the_same(&object))
             && let Some(node) = self.nodes.get_mut(&name)
             && object.applies_to(node.state.uid())
         {
@@ -223,6 +225,9 @@ impl Fleet {
                 !matches!(std::mem::replace(&mut node.worker, Worker::Object), Worker::Object);
         }
         self.features.insert(object);
+        if is_own {
+            self.follow_workers_object(&name, old.as_deref(), lane, now);
+        }
         self.take_news(&name, matters, lane);
     }
 
@@ -287,6 +292,7 @@ impl Fleet {
         name: &Name,
         labels: &AttributeSet,
         features: Features,
+        now: Instant,
     ) -> Result<(), ReportError> {
         if !self.active {
             return Err(ReportError::NotWriting);
@@ -308,6 +314,7 @@ impl Fleet {
         node.worker = Worker::Reported(report.into());
         node.distrust();
         self.awaited.insert(name.clone());
+        self.follow_workers_report(name, now);
         self.take_news(name, matters, Lane::Urgent);
         self.check(name, Lane::Urgent);
         Ok(())

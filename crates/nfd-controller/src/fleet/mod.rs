@@ -13,11 +13,13 @@
 //! | spared | A `NoExecute` taint that goes although the change that ends it is held. |
 
 mod answers;
+mod bulletin;
 mod edits;
 mod evaluate;
 mod expiry;
 mod features;
 mod groups;
+mod hardware;
 mod heard;
 mod holds;
 mod intake;
@@ -38,6 +40,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod trials;
+mod worker_pod;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -48,6 +51,7 @@ use nfd_policy::Config;
 
 use self::features::FeatureStore;
 use self::groups::Groups;
+use self::hardware::Hardware;
 pub use self::jobs::{Job, Write};
 use self::node::Node;
 use self::publishing::Publishing;
@@ -142,6 +146,7 @@ pub struct Fleet {
     /// The nodes whose write waits for it, or for their evaluation.
     waiting: BTreeMap<Name, Lane>,
 
+    hardware: Hardware,
     overview: overview::Schedule,
     pub(crate) notices: Vec<Notice>,
     /// The answers to reports over gRPC.
@@ -191,6 +196,7 @@ impl Fleet {
             verdict_is_stale: true,
             next_verdict: None,
             waiting: BTreeMap::new(),
+            hardware: Hardware::default(),
             overview: overview::Schedule::default(),
             notices: Vec::new(),
             settled: Vec::new(),
@@ -205,6 +211,7 @@ impl Fleet {
         if active != std::mem::replace(&mut self.active, active) {
             self.switch_over();
         }
+        self.sum_up_changes(now);
         // While a watch is down, the undoing of a mistake may have gone unseen.
         if !is_current {
             self.blind_since = self.blind_since.or(self.has_started().then_some(now));
@@ -262,6 +269,7 @@ impl Fleet {
             self.to_check.next_due(),
             self.throttled_until,
             self.overview.due(),
+            self.hardware.due(),
         ];
         // A time in the past is waiting for something else, which will wake the loop itself.
         times.into_iter().flatten().filter(|time| *time > now).min()

@@ -7,6 +7,7 @@ use nfd_api::NodeFeatureObject;
 use nfd_patcher::NodeState;
 use nfd_policy::{Kind, Report, Wanted};
 
+use super::hardware::Machine;
 use super::heard::Heard;
 use super::pace::Pace;
 use super::refusals::Refusals;
@@ -20,6 +21,7 @@ pub(super) struct Node {
     pub(super) state: NodeState,
     pub(super) sync: SyncState,
     pub(super) worker: Worker,
+    pub(super) machine: Machine,
     pub(super) pace: Pace,
     pub(super) refusals: Option<Box<Refusals>>,
     pub(super) scope: Scope,
@@ -109,6 +111,7 @@ impl Node {
             },
             state,
             sync: SyncState::Fresh,
+            machine: Machine::default(),
             pace: Pace::new(now),
             refusals: None,
             scope,
@@ -123,6 +126,7 @@ impl Node {
     }
 
     pub(super) fn forget_report(&mut self, now: Instant) {
+        self.machine.forget_report();
         match self.worker {
             Worker::Kept(..) => {}
             _ if self.state.tracks_anything() => self.worker = Worker::Unheard(now),

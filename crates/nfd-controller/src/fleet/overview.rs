@@ -76,6 +76,7 @@ impl Fleet {
         self.overview = Schedule { is_stale: false, last: Some(now) };
         self.drop_proven_stand_ins();
         self.count_nodes();
+        self.count_hardware();
         self.notices.extend(self.selector_warning());
         if !self.active {
             return Some(Overview::default());

@@ -1,5 +1,7 @@
 //! The fleet's timing and ordering, on a clock that the test moves.
 
+mod hardware;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 

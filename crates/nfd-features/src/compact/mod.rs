@@ -195,6 +195,12 @@ impl Partial {
         Ok(())
     }
 
+    /// Keeps only the features whose name passes the test, be they known or missing.
+    pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
+        self.known.retain(&mut keep);
+        self.missing.retain(|reference| keep(&reference.feature));
+    }
+
     /// The features that are unknown so far. The node has them.
     pub fn missing(&self) -> &[Reference] {
         &self.missing

@@ -273,3 +273,36 @@ fn unused_sets_are_collected() {
     until_eq(|| gc.metric("nfd_gc_objects_deleted_total{kind=\"NodeFeatureSet\"}"), Some(2.0));
     assert_eq!(cluster.list(SETS)[0]["metadata"]["name"], SIGN);
 }
+
+#[test]
+fn shared_devices_are_told_of_and_listed_without_fetching_the_kernel_config() {
+    let cluster = Cluster::take();
+    let machine = Machine::new(&cluster, "n", OFF);
+    for bus in 0..64 {
+        let card = format!("sys/bus/pci/devices/0000:{bus:02x}:00.0");
+        for id in ["vendor", "device", "subsystem_vendor", "subsystem_device"] {
+            machine.root.write(&format!("{card}/{id}"), "0xfff0");
+        }
+        machine.root.write(&format!("{card}/class"), "0x120000");
+    }
+    machine.publish_once();
+    add_sign(&cluster);
+    let master = master(&cluster).start();
+    machine.root.write(CONFIG, ON);
+    machine.publish_once();
+    assert!(machine.object()["spec"]["features"]["instances"]["pci.device"].is_null());
+    std::fs::remove_dir_all(machine.root.path().join("sys/bus/pci/devices/0000:3f:00.0")).unwrap();
+    machine.publish_once();
+    let events = || cluster.list("/api/v1/events").into_iter().map(|mut one| one["message"].take());
+    until_eq(|| Vec::from_iter(events()), ["accelerator fff0:fff0 is gone: 0000:3f:00.0"]);
+    until_eq(|| master.metric("nfd_master_accelerators"), Some(63.0));
+
+    let user = cluster.user_with(json!([
+        {"apiGroups": ["", nfd_api::GROUP], "resources": ["nodes", "nodefeatures"], "verbs": ["list"]},
+        {"apiGroups": [nfd_api::GROUP], "resources": ["nodefeaturesets"], "verbs": ["get"]},
+    ]));
+    let mut command = Command::new(binary("kubectl-nfd"));
+    let table = output(command.arg("inventory").env("KUBECONFIG", user.kubeconfig())).unwrap();
+    assert!(table.contains("63 × fff0:fff0") && machine.set().is_some(), "{table}");
+    assert_eq!(user.count("get", "nodefeaturesets"), 1);
+}

@@ -29,6 +29,10 @@ fn features_are_listed_for_a_node_and_counted_for_the_fleet() {
         (&["gpu-1", "pci.device"], 0, "- class=0600 vendor=8086 - class=0302 vendor=10de"),
         (&["gpu-1", "rule"], 0, r"rule.matched gpu=a\nb"),
         (&["gpu-1", "usb.device"], 2, r#"no feature "usb.device""#),
+        (&["kernel.version", "--names"], 0, "5 2/3 cpu-1 cpu.example.com major 6 1/3 gpu-1"),
+        (&["rule.matched", "--names"], 0, r"gpu a\nb 1/3 gpu-1"),
+        (&["gpu-1", "--names"], 2, "--names goes only with a feature"),
+        (&["--names"], 2, "--names goes only with a feature"),
         (&["no.such"], 2, r#"no node or feature "no.such""#),
         (&["gpu-2"], 2, r#"node "gpu-2" not found"#),
     ] {
@@ -38,6 +42,8 @@ fn features_are_listed_for_a_node_and_counted_for_the_fleet() {
         plugin.json(&["features", "kernel.version.major"])[0],
         json!({"element": "major", "value": "5", "nodeCount": 2})
     );
+    let named = plugin.json(&["features", "pci.device.vendor", "--names"]);
+    assert_eq!(named[1]["nodes"], json!(["gpu-1"]));
 }
 
 #[test]

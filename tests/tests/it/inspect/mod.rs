@@ -4,6 +4,7 @@ mod diff;
 mod explain;
 mod features;
 mod guards;
+mod hardware;
 mod mistakes;
 mod node_input;
 mod prediction;

@@ -4,6 +4,7 @@ mod blindness;
 mod continuity;
 mod cost;
 mod faults;
+mod hardware;
 mod healing;
 mod leadership;
 mod node_input;
