@@ -110,6 +110,8 @@ fn an_object_without_room_waits_for_it_and_harms_no_other() {
     let first = cluster.master().start();
     cluster.add_rules("in-force", large("old"));
     until_label(&cluster, "n1", "old", "1");
+    // The next master goes by this status.
+    until_status(&cluster, "in-force", "Evaluated");
     cluster.add_rules("a-runaway", large("runaway"));
     let status = until_status(&cluster, "a-runaway", "Unreadable");
     assert!(status.conditions[0].message.contains("KiB are left"), "{status:?}");
