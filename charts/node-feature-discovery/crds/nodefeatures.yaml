@@ -13,7 +13,31 @@ spec:
     singular: nodefeature
   scope: Namespaced
   versions:
-  - name: v1alpha1
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.labels.nfd\.node\.kubernetes\.io/node-name
+      name: Node
+      type: string
+    - jsonPath: .spec.features.attributes.kernel\.version.elements.full
+      name: Kernel
+      type: string
+    - jsonPath: .spec.features.attributes.system\.osrelease.elements.ID
+      name: OS
+      type: string
+    - jsonPath: .spec.features.attributes.system\.osrelease.elements.VERSION_ID
+      name: OS-Version
+      priority: 1
+      type: string
+    - jsonPath: .spec.features.attributes.cpu\.model.elements.vendor_id
+      name: CPU
+      priority: 1
+      type: string
+    - jsonPath: .metadata.annotations.nfd\.node\.kubernetes\.io/worker\.version
+      name: Worker
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
     schema:
       openAPIV3Schema:
         description: >-

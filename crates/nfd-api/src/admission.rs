@@ -11,8 +11,8 @@ use serde_json::value::RawValue;
 use crate::decoders::{group_object, lenient_status, rule_object};
 use crate::unknown_fields::Limited;
 use crate::{
-    DecodeError, Decoder, Event, GroupSpec, GroupStatus, Meta, RuleDecoder, RuleSpec, RuleStatus,
-    RulesObject,
+    Condition, DecodeError, Decoder, Event, GroupDecoder, GroupSpec, GroupStatus, Meta,
+    RuleDecoder, RuleSpec, RuleStatus, RulesObject,
 };
 
 /// Decodes the NodeFeatureRules or NodeFeatureGroups of one list or watch. An object for which
@@ -135,6 +135,16 @@ impl<Status> WithinRoom<Status> {
     }
 }
 
+impl Record {
+    fn of(ready: &Condition, meta: &Meta) -> Self {
+        match ready.reason.as_str() {
+            _ if ready.observed_generation != meta.generation => Self::None,
+            "Unreadable" => Self::Unreadable,
+            _ => Self::Read,
+        }
+    }
+}
+
 impl Decoder for WithinRoom<RuleStatus> {
     type Spec<'a> = Limited<RuleSpec>;
     type Status<'a> = Option<&'a RawValue>;
@@ -147,12 +157,7 @@ impl Decoder for WithinRoom<RuleStatus> {
     ) -> Self::Output {
         self.waiting.remove(&key(&meta));
         let status: RuleStatus = lenient_status(body.as_ref().ok().and_then(|(_, status)| *status));
-        let record = match status.conditions.first() {
-            Some(_) if status.observed_generation != meta.generation => Record::None,
-            Some(condition) if condition.reason == "Unreadable" => Record::Unreadable,
-            Some(_) => Record::Read,
-            None => Record::None,
-        };
+        let record = status.conditions.first().map_or(Record::None, |one| Record::of(one, &meta));
         let spec = body.map(|(Limited(spec), _)| spec);
         rule_object(meta, spec, status, |meta, rules| self.compile(meta, rules, record))
     }
@@ -181,9 +186,24 @@ impl Decoder for WithinRoom<GroupStatus> {
         self.waiting.remove(&key(&meta));
         let status: GroupStatus =
             lenient_status(body.as_ref().ok().and_then(|(_, status)| *status));
-        let record = if status.nodes.is_empty() { Record::None } else { Record::Read };
+        let record = match status.conditions.first() {
+            Some(ready) => Record::of(ready, &meta),
+            // Upstream's CRD keeps the members alone.
+            None if status.nodes.is_empty() => Record::None,
+            None => Record::Read,
+        };
         let body = body.map(|(Limited(spec), status)| (spec, status));
         group_object(meta, body, |meta, rules| self.compile(meta, rules, record))
+    }
+
+    fn decode_without_spec(
+        &mut self,
+        meta: Meta,
+        error: DecodeError,
+        status: Option<&RawValue>,
+    ) -> Self::Output {
+        self.waiting.remove(&key(&meta));
+        GroupDecoder.decode_without_spec(meta, error, status)
     }
 }
 

@@ -1,11 +1,12 @@
 //! The CustomResourceDefinitions, made from the Rust types.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceColumnDefinition, CustomResourceDefinition, CustomResourceDefinitionNames,
-    CustomResourceDefinitionSpec, CustomResourceDefinitionVersion, CustomResourceSubresourceStatus,
-    CustomResourceSubresources, CustomResourceValidation,
+    CustomResourceColumnDefinition as Column, CustomResourceDefinition,
+    CustomResourceDefinitionNames, CustomResourceDefinitionSpec, CustomResourceDefinitionVersion,
+    CustomResourceSubresourceStatus, CustomResourceSubresources, CustomResourceValidation,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use nfd_policy::names::{NODE_NAME, WORKER_VERSION};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -15,28 +16,48 @@ use crate::{NodeFeature, NodeFeatureGroup, NodeFeatureRule, NodeFeatureSet};
 
 /// The definitions of NodeFeature, NodeFeatureRule and NodeFeatureGroup.
 pub fn crds() -> Result<[CustomResourceDefinition; 3], serde_json::Error> {
-    let column = |name: &str, kind: &str, path: &str| CustomResourceColumnDefinition {
-        name: name.into(),
-        type_: kind.into(),
-        json_path: path.into(),
-        ..Default::default()
+    Ok([
+        crd::<NodeFeature>("Namespaced", None, Some(feature_columns()))?,
+        crd::<NodeFeatureRule>("Cluster", Some("nfr"), Some(status_columns()))?,
+        crd::<NodeFeatureGroup>("Namespaced", Some("nfg"), Some(status_columns()))?,
+    ])
+}
+
+/// These sets are small, so the compact form has them too.
+fn feature_columns() -> Vec<Column> {
+    let escaped = |key: &str| key.replace('.', "\\.");
+    let attribute = |feature, element| {
+        format!(".spec.features.attributes.{}.elements.{element}", escaped(feature))
     };
+    vec![
+        column("Node", "string", &format!(".metadata.labels.{}", escaped(NODE_NAME))),
+        column("Kernel", "string", &attribute("kernel.version", "full")),
+        column("OS", "string", &attribute("system.osrelease", "ID")),
+        wide(column("OS-Version", "string", &attribute("system.osrelease", "VERSION_ID"))),
+        wide(column("CPU", "string", &attribute("cpu.model", "vendor_id"))),
+        column("Worker", "string", &format!(".metadata.annotations.{}", escaped(WORKER_VERSION))),
+        column("Age", "date", ".metadata.creationTimestamp"),
+    ]
+}
+
+fn status_columns() -> Vec<Column> {
     let ready = |field| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
-    let rule_columns = vec![
+    vec![
         column("Nodes", "integer", ".status.matchedNodes"),
         column("Ready", "string", &ready("status")),
         column("Reason", "string", &ready("reason")),
-        CustomResourceColumnDefinition {
-            priority: Some(1),
-            ..column("Message", "string", &ready("message"))
-        },
+        wide(column("Message", "string", &ready("message"))),
         column("Age", "date", ".metadata.creationTimestamp"),
-    ];
-    Ok([
-        crd::<NodeFeature>("Namespaced", None, None)?,
-        crd::<NodeFeatureRule>("Cluster", Some("nfr"), Some(rule_columns))?,
-        crd::<NodeFeatureGroup>("Namespaced", Some("nfg"), None)?,
-    ])
+    ]
+}
+
+fn column(name: &str, kind: &str, path: &str) -> Column {
+    Column { name: name.into(), type_: kind.into(), json_path: path.into(), ..Default::default() }
+}
+
+/// Shown only with `-o wide`.
+fn wide(column: Column) -> Column {
+    Column { priority: Some(1), ..column }
 }
 
 /// The definition of NodeFeatureSet, which only the compact form needs.
@@ -47,7 +68,7 @@ pub fn set_crd() -> Result<CustomResourceDefinition, serde_json::Error> {
 fn crd<K: k8s_openapi::Resource + JsonSchema>(
     scope: &str,
     short_name: Option<&str>,
-    columns: Option<Vec<CustomResourceColumnDefinition>>,
+    columns: Option<Vec<Column>>,
 ) -> Result<CustomResourceDefinition, serde_json::Error> {
     let schema = SchemaSettings::openapi3()
         .with(|settings| {

@@ -193,6 +193,16 @@ impl Decoder for GroupDecoder {
     ) -> Self::Output {
         group_object(meta, body, compile)
     }
+
+    /// The status holds the members that the group keeps.
+    fn decode_without_spec(
+        &mut self,
+        meta: Meta,
+        error: DecodeError,
+        status: Option<&RawValue>,
+    ) -> Self::Output {
+        RulesObject { meta, rules: Err(error), status: lenient_status(status) }
+    }
 }
 
 fn compile(meta: &Meta, rules: Vec<Rule>) -> Result<RuleSet, DecodeError> {

@@ -190,12 +190,17 @@ pub struct GroupSpec {
 
 /// A NodeFeatureGroup's status.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct GroupStatus {
     /// The group's members, sorted by name.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub nodes: Vec<GroupNode>,
+    /// How many members it has.
+    pub matched_nodes: i64,
+    /// `Ready` is false if the spec cannot be read, or a rule fails or reads a label that NFD sets.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
 }
 
 /// A member of a group.

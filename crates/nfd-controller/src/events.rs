@@ -8,6 +8,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use nfd_api::{API_VERSION, Backoff, Client, EVENTS, Outage};
+use nfd_hardware::Reason;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
 
@@ -48,9 +49,36 @@ pub(crate) enum Cause {
     Filtered,
 }
 
+impl From<Reason> for Cause {
+    fn from(reason: Reason) -> Self {
+        match reason {
+            Reason::DeviceLost => Self::DeviceLost,
+            Reason::DeviceDegraded => Self::DeviceDegraded,
+            _ => Self::HardwareChanged,
+        }
+    }
+}
+
 impl Cause {
+    /// Alerts and scripts match on these words.
     pub(crate) fn reason(self) -> String {
-        format!("{self:?}")
+        String::from(match self {
+            Self::Unreadable => "Unreadable",
+            Self::EvictionHeld => "EvictionHeld",
+            Self::LossHeld => "LossHeld",
+            Self::RuleFailed => "RuleFailed",
+            Self::OutputRejected => "OutputRejected",
+            Self::Conflict => "Conflict",
+            Self::TrackedLabel => "TrackedLabel",
+            Self::Contested => "Contested",
+            Self::TookOver => "TookOver",
+            Self::LeftoverFeatures => "LeftoverFeatures",
+            Self::NamespaceNotSelected => "NamespaceNotSelected",
+            Self::DeviceLost => "DeviceLost",
+            Self::DeviceDegraded => "DeviceDegraded",
+            Self::HardwareChanged => "HardwareChanged",
+            Self::Filtered => "Filtered",
+        })
     }
 
     /// Such a notice comes once and at a limited rate, whereas trouble is met again and again.

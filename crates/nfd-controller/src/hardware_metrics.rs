@@ -10,6 +10,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
+use crate::events::Cause;
+
 /// Ids are whatever a NodeFeature says, so the number of series needs a cap.
 const MOST_MODELS: usize = 50;
 const LONGEST_LABEL: usize = 80;
@@ -42,7 +44,7 @@ impl HardwareMetrics {
     }
 
     fn add_changes(&self, reason: Reason, count: u64) {
-        self.changes.get_or_create(&[("reason", format!("{reason:?}"))]).inc_by(count);
+        self.changes.get_or_create(&[("reason", Cause::from(reason).reason())]).inc_by(count);
     }
 
     pub(crate) fn show(&self, cards: &Cards) {

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod chart;
+mod columns;
 mod compact;
 mod compat;
 mod gc;

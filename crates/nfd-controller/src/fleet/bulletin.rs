@@ -36,12 +36,7 @@ struct Sum {
 
 impl Bulletin {
     pub(super) fn new(reason: Reason) -> Self {
-        let cause = match reason {
-            Reason::DeviceLost => Cause::DeviceLost,
-            Reason::DeviceDegraded => Cause::DeviceDegraded,
-            _ => Cause::HardwareChanged,
-        };
-        Self { cause, told: Vec::new(), sum: None, last_sum: None }
+        Self { cause: reason.into(), told: Vec::new(), sum: None, last_sum: None }
     }
 
     /// Takes what one report brought, and gives what is to be told now.

@@ -110,9 +110,13 @@ impl Fleet {
             }
         });
         let rules = rules.collect();
-        let groups = self.groups.0.iter().filter(|(_, group)| group.rules.is_some());
+        let groups = self.groups.0.iter();
         let groups = groups.filter(|_| self.streams.is_open(Stream::Groups)).map(|(key, group)| {
-            let totals = take(Concerns::Group(key.clone()));
+            let mut totals = take(Concerns::Group(key.clone()));
+            // A group that this master has never been able to read keeps its members.
+            if group.rules.is_none() {
+                totals.nodes = group.status.nodes.iter().map(|node| (*node.name).into()).collect();
+            }
             ObjectView {
                 target: group.target.clone(),
                 generation: group.generation,
@@ -131,16 +135,6 @@ impl Fleet {
         let groups = Vec::from_iter(groups);
         // These have no object whose status could tell of them.
         self.notices.extend(held.into_values().flatten());
-        for group in self.groups.0.values().filter(|group| group.rules.is_none()) {
-            let unreadable = group.unreadable.as_ref();
-            self.notices.extend(problems(
-                &group.target,
-                unreadable,
-                None,
-                vec![],
-                &Totals::default(),
-            ));
-        }
         self.metrics.group_updates.inc_by(groups.len() as u64);
         Some(Overview { rules, groups })
     }

@@ -36,6 +36,9 @@ pub(crate) async fn write_statuses(
             && stored.guards.is_none()
     };
     let mut groups = Writer::new(client, gate, NODE_FEATURE_GROUPS, group_status);
+    // Upstream's CRD keeps the members alone.
+    groups.is_enough =
+        |written, stored| stored.conditions.is_empty() && written.nodes == stored.nodes;
     loop {
         let overview = overviews.borrow_and_update().clone();
         let again =
@@ -47,13 +50,23 @@ pub(crate) async fn write_statuses(
     }
 }
 
-fn group_status(view: &ObjectView<GroupStatus>, _: &GroupStatus) -> GroupStatus {
+fn group_status(view: &ObjectView<GroupStatus>, previous: &GroupStatus) -> GroupStatus {
     let mut status = GroupStatus::default();
     status.nodes = view.nodes.iter().map(|name| (&**name).into()).collect();
+    status.matched_nodes = view.nodes.len() as i64;
+    status.conditions = vec![ready(view, &previous.conditions)];
     status
 }
 
 pub(crate) fn rule_status(view: &ObjectView<RuleStatus>, previous: &RuleStatus) -> RuleStatus {
+    let mut status = view.next.clone();
+    status.observed_generation = view.generation;
+    status.matched_nodes = view.nodes.len() as i64;
+    status.conditions = vec![ready(view, &previous.conditions)];
+    status
+}
+
+fn ready<Status>(view: &ObjectView<Status>, previous: &[Condition]) -> Condition {
     let fault = view
         .problems
         .first()
@@ -66,20 +79,13 @@ pub(crate) fn rule_status(view: &ObjectView<RuleStatus>, previous: &RuleStatus) 
     ready.message =
         view.problems.iter().map(|problem| problem.message.as_str()).collect::<Vec<_>>().join("; ");
     ready.observed_generation = view.generation;
-    let unchanged = previous
-        .conditions
-        .iter()
-        .find(|old| (&old.kind, old.status) == (&ready.kind, ready.status));
+    let unchanged =
+        previous.iter().find(|old| (&old.kind, old.status) == (&ready.kind, ready.status));
     ready.last_transition_time = unchanged.map_or_else(
         || format!("{:.0}", jiff::Timestamp::now()),
         |old| old.last_transition_time.clone(),
     );
-
-    let mut status = view.next.clone();
-    status.observed_generation = view.generation;
-    status.matched_nodes = view.nodes.len() as i64;
-    status.conditions = vec![ready];
-    status
+    ready
 }
 
 #[derive(Serialize)]
@@ -95,6 +101,8 @@ struct Writer<Status> {
     /// Whether an older CRD has dropped fields of a status that was written.
     is_pruned: fn(&Status, &Status) -> bool,
     has_told_of_pruning: bool,
+    /// Whether what an older CRD has kept of a status is all that matters, so that it is not sent again.
+    is_enough: fn(&Status, &Status) -> bool,
     /// The last status written to each UID, and when.
     written: HashMap<String, (Status, Instant)>,
     /// The UIDs whose last write failed. Each waits by itself, so that it holds up no other.
@@ -127,6 +135,7 @@ impl<Status: PartialEq + Serialize> Writer<Status> {
             compute,
             is_pruned: |_, _| false,
             has_told_of_pruning: false,
+            is_enough: |_, _| false,
             written: HashMap::new(),
             failing: HashMap::new(),
             has_ever_written: false,
@@ -158,6 +167,9 @@ impl<Status: PartialEq + Serialize> Writer<Status> {
         let last = self.written.get(&view.target.uid);
         let status = (self.compute)(view, last.map_or(&view.stored, |(status, _)| status));
         match last {
+            Some((last, _)) if *last == status && (self.is_enough)(last, &view.stored) => {
+                return None;
+            }
             // What was just written may not have come back through the watch yet.
             Some((last, time))
                 if *last == status && status != view.stored && time.elapsed() < REPAIR_INTERVAL =>

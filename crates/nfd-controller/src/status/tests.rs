@@ -108,3 +108,28 @@ async fn someone_elses_edit_is_put_right_once_a_minute() {
     }
     assert_eq!(rig.times("a"), [0, 60, 120]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_group_whose_crd_drops_the_condition_is_written_only_for_its_members() {
+    let rig = Rig::start(|_| written());
+    let show = async |stored_member: &str, seconds| {
+        let mut stored = GroupStatus::default();
+        stored.nodes = vec![stored_member.into()];
+        let (namespace, name, uid) = ("team".into(), "g".into(), "g".into());
+        let groups = vec![ObjectView {
+            target: Target { kind: "NodeFeatureGroup", namespace, name, uid },
+            generation: 1,
+            stored,
+            next: GroupStatus::default(),
+            nodes: vec!["n1".into()],
+            problems: Vec::new(),
+        }];
+        rig.overviews.send_replace(Arc::new(Overview { groups, ..Overview::default() }));
+        sleep(Duration::from_secs(seconds)).await;
+    };
+    for _ in 0..10 {
+        show("n1", 1000).await;
+    }
+    show("someone-elses", 1).await;
+    assert_eq!(rig.times("g"), [0, 10_000]);
+}

@@ -4,6 +4,7 @@ mod blindness;
 mod continuity;
 mod cost;
 mod faults;
+mod groups;
 mod hardware;
 mod healing;
 mod leadership;
