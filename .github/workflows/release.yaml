@@ -17,8 +17,17 @@ jobs:
   ci:
     uses: ./.github/workflows/ci.yaml
 
+  # Before anything is pushed, since a published crate cannot be taken back.
+  packages:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: cargo package --workspace --locked
+
   image:
-    needs: ci
+    needs: [ci, packages]
     strategy:
       matrix:
         include:
@@ -88,12 +97,14 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
 
+  # The registry takes five new crates, and then one every ten minutes. If this job stops, run it again.
   crates:
     needs: release
     runs-on: ubuntu-24.04
+    timeout-minutes: 330
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo publish --workspace --exclude nfd-tests --locked
+      - run: cargo xtask publish crates-io
         env:
           CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}

@@ -196,11 +196,38 @@ topologyUpdater:
   rbac: {create: true}
   networkPolicy: *network
 
-# A PodMonitor for the Prometheus operator.
 prometheus:
+  # A PodMonitor for the Prometheus operator.
   enable: false
   scrapeInterval: 10s
   labels: {}
+  # (new) A PrometheusRule with the alerts of files/alerts.yaml.
+  rules:
+    enable: false
+    # Of the object. Empty means those of the PodMonitor.
+    labels: {}
+    # Added to each alert, or put in the place of its `severity` or `namespace`.
+    alertLabels: {}
+    # The names of alerts to leave out.
+    disabled: []
+    # Matchers for this release's series, such as `job="nfd"`. Empty means those of the PodMonitor.
+    selector: ""
+  # (new) A ConfigMap with files/dashboard.json, for Grafana's sidecar to find.
+  dashboard:
+    enable: false
+    # Empty means `grafana_dashboard: "1"`.
+    labels: {}
+    annotations: {}
+    # Empty means the release's.
+    namespace: ""
+
+# (new) `helm test` runs a pod on a node that has this label, and reads this feature of that node.
+test:
+  enable: true
+  # Empty means feature.node.kubernetes.io/kernel-version.major.
+  nodeLabel: ""
+  # Empty means kernel.version.
+  feature: ""
 
 # (new) Has the master serve gRPC beside the NodeFeature API, for workers of upstream v0.12 to v0.16.
 grpc:

@@ -61,7 +61,11 @@ pub fn assemble(root: &Path, profile: Profile) -> Result<u64> {
         size += fs::copy(&from, place(root, &to)?).with_context(|| from.display().to_string())?;
     }
     for folder in fs::read_dir(repository().join("bins"))? {
-        let program = place(root, &Path::new(PATH).join(folder?.file_name()))?;
+        let name = folder?.file_name();
+        if name == "toolbox" {
+            continue;
+        }
+        let program = place(root, &Path::new(PATH).join(name))?;
         if !program.exists() {
             symlink(TOOLBOX, &program)?;
         }

@@ -9,16 +9,18 @@ mod files;
 mod hardware;
 mod images;
 mod packages;
+mod publish;
 mod qemu;
 mod step;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use nfd_tests::run;
 use nfd_tests::tools::{
-    ETCD, HELM, KUBE_APISERVER, KUBE_CONTROLLER_MANAGER, KUBECTL, ORAS, REGISTRY,
+    ETCD, HELM, KUBE_APISERVER, KUBE_CONTROLLER_MANAGER, KUBECTL, ORAS, PROMETHEUS, PROMTOOL,
+    REGISTRY,
 };
+use nfd_tests::{repository, run};
 
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
@@ -42,6 +44,9 @@ Usage: cargo xtask COMMAND
   dist [FOLDER]          Assemble the image's root file system, by default in target/dist.
   images                 Assemble a builder image and a kind node image from Debian's and
                          conda-forge's packages, for where no registry can be reached.
+  publish REGISTRY [MANIFEST]
+                         Publish the crates that cargo's REGISTRY lacks, at the pace that it asks
+                         for. MANIFEST is that of another workspace.
 
 NFD_BIN names a folder of programs that are built already, for all but test and codegen.
 NFD_TOOLS moves the cache of etcd, kube-apiserver and the like from ~/.cache/nfd/tools.";
@@ -67,6 +72,8 @@ fn main() -> ExitCode {
         ["dist"] => dist::run(&cargo::target().join("dist")),
         ["dist", folder] if !folder.starts_with('-') => dist::run(folder.as_ref()),
         ["images"] => images::run(),
+        ["publish", registry] => publish::run(registry, &repository().join("Cargo.toml")),
+        ["publish", registry, manifest] => publish::run(registry, manifest.as_ref()),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
@@ -82,7 +89,8 @@ fn main() -> ExitCode {
 }
 
 fn test(arguments: &[&str]) -> Result<()> {
-    for tool in [ETCD, KUBE_APISERVER, KUBE_CONTROLLER_MANAGER, KUBECTL, HELM, ORAS, REGISTRY] {
+    let servers = [ETCD, KUBE_APISERVER, KUBE_CONTROLLER_MANAGER, REGISTRY, PROMETHEUS];
+    for tool in servers.into_iter().chain([KUBECTL, HELM, ORAS, PROMTOOL]) {
         tool.path()?;
     }
     build_for_tests()?;

@@ -1,16 +1,44 @@
 //! The README's first command.
 #![allow(clippy::unwrap_used)]
 
+use std::fs::Permissions;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
+use nfd_tests::tools::{ETCD, KUBE_APISERVER, Tool, on_path};
 use nfd_tests::{Process, Scratch, Signal, binary, until, until_eq};
 
 /// Starts the demo, with all of its temporary files in a folder of their own.
 fn demo(flags: &[&str], logs: &Scratch, temporary: &Scratch) -> Process {
+    Process::spawn(command(flags, temporary), logs.path()).unwrap()
+}
+
+fn command(flags: &[&str], temporary: &Scratch) -> Command {
     let mut xtask = Command::new(env!("CARGO_BIN_EXE_xtask"));
     xtask.arg("demo").args(flags).env("TMPDIR", temporary.path());
     xtask.env("NFD_BIN", binary("nfd-master").parent().unwrap());
-    Process::spawn(xtask, logs.path()).unwrap()
+    xtask
+}
+
+/// A folder for `PATH` with the basics, an etcd that is too old, and a micromamba that prints much.
+fn newcomers_programs() -> Scratch {
+    let folder = Scratch::new().unwrap();
+    for program in ["sh", "rm", "sleep", "mkdir", "ln"] {
+        symlink(on_path(program).unwrap(), folder.path().join(program)).unwrap();
+    }
+    let link = |tool: Tool| format!(r#"ln -s {:?} "$2/bin/{}""#, tool.path().unwrap(), tool.name);
+    let micromamba = format!(
+        r#"echo screens; echo screens >&2
+        while [ "$1" != --prefix ]; do shift; done
+        mkdir -p "$2/bin" && {} && {}"#,
+        link(ETCD),
+        link(KUBE_APISERVER),
+    );
+    for (name, script) in [("etcd", "echo etcd Version: 3.3.27"), ("micromamba", &micromamba)] {
+        let path = folder.write(name, format!("#!/bin/sh\n{script}\n"));
+        std::fs::set_permissions(path, Permissions::from_mode(0o755)).unwrap();
+    }
+    folder
 }
 
 fn files(folder: &Scratch) -> usize {
@@ -26,11 +54,16 @@ fn children(process: &Process) -> Vec<String> {
 }
 
 #[test]
-fn prints_this_machines_labels() {
+fn installs_its_tools_in_a_line_each_and_prints_this_machines_labels() {
     let (logs, temporary) = (Scratch::new().unwrap(), Scratch::new().unwrap());
-    let demo = demo(&[], &logs, &temporary);
+    let (programs, mut xtask) = (newcomers_programs(), command(&[], &temporary));
+    xtask.env("PATH", programs.path()).env("NFD_TOOLS", logs.path().join("tools"));
+    xtask.env_remove("KUBEBUILDER_ASSETS");
+    let demo = Process::spawn(xtask, logs.path()).unwrap();
     assert!(demo.wait().success());
     let log = demo.log();
+    assert!(log.contains("etcd: it is version 3.3, and 3.4 is needed"));
+    assert!(log.contains("\nInstalling etcd=") && !log.contains("screens"));
     assert!(
         log.contains("  kernel-version.major ") && log.contains("  example.com/kernel-series ")
     );

@@ -4,7 +4,7 @@ Names and selectors are those of a release of upstream's chart, so that one upgr
 The templates in these files take either the chart's context, or a "part": a dict that describes
 one program.
   top     the chart's context
-  role    master, worker, gc, topology-updater or prune
+  role    master, worker, gc, topology-updater, prune or test
   values  its section of the values
 */}}
 
@@ -98,4 +98,11 @@ metadata:
 {{/* Not empty if workers are to publish the compact form, by the chart's value or by their config. */}}
 {{- define "node-feature-discovery.compact" -}}
 {{ if or .Values.worker.compactFeatures ((.Values.worker.config).core).compactFeatures }}true{{ end }}
+{{- end }}
+
+{{/* Not empty if there is something for `helm test` to check, and an image that can. */}}
+{{- define "node-feature-discovery.hasTest" -}}
+{{- $isWanted := ne (toString (.Values.test).enable) "false" }}
+{{- $mayGrant := and .Values.worker.rbac.create .Values.worker.serviceAccount.create }}
+{{- if and $isWanted $mayGrant .Values.master.enable .Values.worker.enable (not (include "node-feature-discovery.upstreamImage" .)) }}true{{ end }}
 {{- end }}

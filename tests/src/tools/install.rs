@@ -1,21 +1,22 @@
 //! Installing a tool into the cache.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use sha2::{Digest, Sha256};
 
-use super::{Package, Tool};
+use super::{Package, Tool, announce};
+use crate::output;
 
 /// Finds `tool` in `cache`, or installs it there, with its package's `installer` if there is one.
 pub(super) fn cached(tool: &Tool, cache: &Path, installer: Option<&Path>) -> Result<PathBuf> {
     fs::create_dir_all(cache).with_context(|| format!("cannot create {}", cache.display()))?;
     // Both are named after what is pinned, so a new pin is a new install.
-    let (Package::Conda(package) | Package::Debian(package)) = tool.package;
+    let (Package::Conda(package) | Package::Debian { program: package, .. }) = tool.package;
     let environment = cache.join(package.replace('=', "-"));
     let release = cache.join(format!("{}-{}", tool.name, &sha256(tool.url.as_bytes())[..12]));
     let from_package = environment.join("bin").join(tool.name);
@@ -31,15 +32,13 @@ pub(super) fn cached(tool: &Tool, cache: &Path, installer: Option<&Path>) -> Res
         return Ok(release);
     }
     if let Some(installer) = installer {
-        announce(&format!(
-            "Installing {package} with {} into {}",
-            installer.display(),
-            cache.display()
-        ));
+        announce(&format!("Installing {package} into {}, once", cache.display()));
         let _ = fs::remove_dir_all(&environment);
         let installed = match tool.package {
             Package::Conda(_) => create_environment(installer, package, &environment),
-            Package::Debian(_) => unpack_debian(installer, package, &from_package),
+            Package::Debian { packages, program } => {
+                unpack_debian(installer, packages, program, &from_package)
+            }
         };
         match installed {
             Ok(()) => {
@@ -54,21 +53,29 @@ pub(super) fn cached(tool: &Tool, cache: &Path, installer: Option<&Path>) -> Res
     Ok(release)
 }
 
+/// The installer's screens of output are shown only if it fails.
 fn create_environment(conda: &Path, package: &str, environment: &Path) -> Result<()> {
     let mut create = Command::new(conda);
     create.args(["create", "--yes", "--override-channels", "--channel", "conda-forge"]);
-    run(create.arg("--prefix").arg(environment).arg(package))
+    output(create.arg("--prefix").arg(environment).arg(package)).map(drop)
 }
 
 /// apt checks the package against the system's signed lists.
-fn unpack_debian(apt: &Path, package: &str, program: &Path) -> Result<()> {
-    let folder = program.parent().context("the program has no folder")?;
+fn unpack_debian(apt: &Path, packages: &[&str], program: &str, destination: &Path) -> Result<()> {
+    let folder = destination.parent().context("the program has no folder")?;
     fs::create_dir_all(folder)?;
     let work = tempfile::tempdir_in(folder)?;
-    run(Command::new(apt).args(["download", package]).current_dir(&work))?;
+    let mut downloaded = Err(anyhow!("no package has {program}"));
+    for package in packages {
+        downloaded = output(Command::new(apt).args(["download", package]).current_dir(&work));
+        if downloaded.is_ok() {
+            break;
+        }
+    }
+    downloaded?;
     let archive = fs::read_dir(&work)?.next().context("apt downloaded nothing")??.path();
     run(Command::new("dpkg-deb").arg("--extract").arg(archive).arg(work.path()))?;
-    Ok(fs::rename(work.path().join("usr/bin").join(package), program)?)
+    Ok(fs::rename(work.path().join("usr/bin").join(program), destination)?)
 }
 
 fn download(tool: &Tool, cache: &Path, destination: &Path) -> Result<()> {
@@ -96,7 +103,7 @@ fn download(tool: &Tool, cache: &Path, destination: &Path) -> Result<()> {
     ensure!(actual == published, "{url} has the SHA-256 {actual}, but {published} is published");
 
     if file_name.ends_with(".tar.gz") {
-        let members = crate::output(Command::new("tar").arg("-tzf").arg(&file))?;
+        let members = output(Command::new("tar").arg("-tzf").arg(&file))?;
         let member = members.lines().find(|path| path.rsplit('/').next() == Some(tool.name));
         let member = member.with_context(|| format!("{file_name} has no {}", tool.name))?;
         run(Command::new("tar").arg("-xzof").arg(&file).arg("-C").arg(work.path()).arg(member))?;
@@ -143,14 +150,9 @@ fn run(command: &mut Command) -> Result<()> {
     crate::run(command.stdin(Stdio::null()).stdout(io::stderr()))
 }
 
-/// Unlike `eprintln!`, this shows while a test runs.
-fn announce(message: &str) {
-    let _ = writeln!(io::stderr(), "{message}");
-}
-
 #[cfg(test)]
 mod tests {
-    use std::io::{BufRead, BufReader};
+    use std::io::{BufRead, BufReader, Write};
     use std::net::TcpListener;
     use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -187,6 +189,7 @@ mod tests {
                 package: Package::Conda("tool=1"),
                 url: url.leak(),
                 checksums: "{dir}/SUMS",
+                ..crate::tools::HELM
             },
             requests,
         )

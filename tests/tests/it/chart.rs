@@ -1,5 +1,9 @@
 //! What the chart renders, and what the API server makes of it.
 
+mod helm_test;
+mod monitoring;
+mod notes;
+
 use std::process::Command;
 
 use anyhow::Result;
@@ -16,6 +20,14 @@ fn template(release: &str, values: &Value, flags: &[&str]) -> Result<String> {
     let mut helm = Command::new(HELM.path()?);
     helm.args(["template", release, "--namespace", NAMESPACE]).arg(chart()).args(flags);
     output(helm.arg("--values").arg(files.write("values.json", values.to_string())))
+}
+
+/// helm, for the release's namespace on a test's cluster.
+fn helm_on(cluster: &Cluster) -> Command {
+    let mut helm = Command::new(HELM.path().unwrap());
+    helm.env("KUBECONFIG", cluster.admin_kubeconfig()).args(["--namespace", NAMESPACE]);
+    helm.env("KUBECACHEDIR", cluster.files().path().join("helm-cache"));
+    helm
 }
 
 struct Rendered(Vec<Value>);
@@ -49,6 +61,7 @@ fn everything() -> Value {
         "gc": {"podDisruptionBudget": {"enable": true, "maxUnavailable": 1}, "networkPolicy": enabled},
         "topologyUpdater": {"enable": true, "createCRDs": true, "networkPolicy": enabled},
         "grpc": {"enable": true, "workers": true, "tls": {"certManager": false}},
+        "prometheus": {"dashboard": enable},
     })
 }
 
@@ -71,10 +84,17 @@ fn the_api_server_accepts_every_object() {
     let objects = render(everything()).0;
     assert!(objects.iter().any(|object| object["kind"] == "CustomResourceDefinition"));
     let cluster = Cluster::take();
-    for object in objects {
-        cluster
-            .create(&format!("{}?dryRun=All&fieldValidation=Strict", collection(&object)), object);
-    }
+    // A pod is admitted only once its account exists.
+    let pod = objects.iter().find(|object| object["kind"] == "Pod").unwrap();
+    let account = json!({"metadata": {"name": pod["spec"]["serviceAccountName"]}});
+    let accounts = format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts");
+    let create = |object: &Value| {
+        let path = format!("{}?dryRun=All&fieldValidation=Strict", collection(object));
+        cluster.create(&path, object.clone());
+    };
+    objects.iter().filter(|object| *object != pod).for_each(create);
+    cluster.create(&accounts, account);
+    create(pod);
 }
 
 /// Selectors cannot be changed, and a renamed object is deleted and made anew.
@@ -150,7 +170,8 @@ fn the_monitor_stays_in_the_releases_namespace_and_follows_the_pods() {
 #[test]
 fn every_pod_is_locked_down() {
     let all = render(everything());
-    let containers = all.0.iter().flat_map(|o| items(&o["spec"]["template"]["spec"]["containers"]));
+    let pods = all.0.iter().flat_map(|object| [&object["spec"]["template"], object]);
+    let containers = pods.flat_map(|pod| items(&pod["spec"]["containers"]));
     let checked = containers.inspect(|container| {
         let context = &container["securityContext"];
         assert_eq!(context["readOnlyRootFilesystem"], true);
@@ -158,7 +179,7 @@ fn every_pod_is_locked_down() {
         assert_eq!(context["capabilities"]["drop"], json!(["ALL"]));
         assert_eq!(context["runAsNonRoot"] == true, container["name"] != "topology-updater");
     });
-    assert_eq!(checked.count(), 5);
+    assert_eq!(checked.count(), 6);
 }
 
 #[test]
@@ -298,6 +319,11 @@ fn values_that_cannot_work_are_refused() {
             "--reuse-values",
         ),
         (json!({"master": {"port": 70000}}), "port"),
+        (json!({"prometheus": {"rules": {"enable": true}}}), "prometheus.rules.selector"),
+        (
+            json!({"prometheus": {"enable": true, "rules": {"enable": true, "disabled": ["NoLeader"]}}}),
+            "the alerts are NFDNoLeader",
+        ),
         (json!({"startupTaint": "example.com/new:NoSchedule"}), "startupTaint"),
         (json!({"startupTaint": "a", "master": {"config": {"startupTaint": "b"}}}), "Set only"),
         (

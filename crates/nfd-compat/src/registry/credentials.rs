@@ -66,9 +66,9 @@ pub(super) async fn from_docker(registry: &str) -> Result<Login, String> {
         .ok_or("there is no home folder")?;
     let path = folder.join("config.json");
     let file = path.display();
-    let text = std::fs::read_to_string(&path)
+    let bytes = std::fs::read(&path)
         .map_err(|cause| format!("none was given, and {file} cannot be read: {cause}"))?;
-    let config: DockerConfig = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+    let config: DockerConfig = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
         .map_err(|error| format!("{file} is malformed at line {}", error.line()))?;
 
     let helper = for_registry(&config.cred_helpers, registry).unwrap_or(&config.creds_store);

@@ -290,14 +290,9 @@ impl Host {
     }
 }
 
-/// Text without a byte-order mark; what is not UTF-8 becomes U+FFFD.
+/// UTF-8, or UTF-16 after a byte-order mark. What is malformed becomes U+FFFD.
 pub(crate) fn decode(bytes: Vec<u8>) -> String {
-    let mut text = String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-    if text.starts_with('\u{feff}') {
-        text.remove(0);
-    }
-    text
+    encoding_rs::UTF_8.decode(&bytes).0.into_owned()
 }
 
 /// Tells absence from failure. sysfs has several ways to say that a device has just gone, or

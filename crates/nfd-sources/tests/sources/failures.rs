@@ -123,12 +123,13 @@ fn odd_feature_files_spare_the_others() {
     let folder = tree.path(FEATURES_D);
     nix::unistd::mkfifo(&folder.join("pipe"), Mode::S_IRWXU).unwrap();
     std::fs::write(folder.join("binary"), b"bytes=\xff").unwrap();
+    std::fs::write(folder.join("powershell"), b"\xff\xfew\0=\x001\0\r\0\n\0").unwrap();
     std::fs::write(folder.join("full"), "full".to_owned() + &" ".repeat(65532)).unwrap();
     std::fs::write(folder.join("huge"), "huge".to_owned() + &" ".repeat(65533)).unwrap();
 
     let mut scanner = tree.scanner(SourceName::Local);
     let report = scanner.scan(&Config::default());
-    assert_eq!(show(scanner.features(), "local.label"), "bytes=\u{fffd} full=true good=true");
+    assert_eq!(show(scanner.features(), "local.label"), "bytes=\u{fffd} full=true good=true w=1");
     let [error] = &report.errors[..] else { panic!("{report:?}") };
     assert_eq!(
         error.to_string(),

@@ -61,7 +61,9 @@ fn every_link_leads_somewhere() {
             && (fragment.is_empty() || titles.iter().any(|(title, _)| anchor(title) == fragment))
     };
     let manual = fs::read_dir(repository().join("docs")).unwrap().map(|file| file.unwrap().path());
-    for path in manual.chain(["README.md", "ARCHITECTURE.md"].map(|name| repository().join(name))) {
+    let others =
+        ["README.md", "ARCHITECTURE.md", "SECURITY.md", "charts/node-feature-discovery/README.md"];
+    for path in manual.chain(others.map(|name| repository().join(name))) {
         let text = fs::read_to_string(&path).unwrap();
         let prose: String = text.split('`').step_by(2).collect();
         for (link, _) in prose.split("](").skip(1).filter_map(|rest| rest.split_once(')')) {

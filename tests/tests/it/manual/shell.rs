@@ -27,10 +27,10 @@ impl<'a> Shell<'a> {
     pub fn on(cluster: &'a Cluster) -> Self {
         let home = Scratch::new().unwrap();
         home.write(".kube/config", std::fs::read(cluster.admin_kubeconfig()).unwrap());
-        let tools = [HELM, KUBECTL].map(|tool| tool.path().unwrap());
-        for program in tools.into_iter().chain(["nfd-master", "kubectl-nfd"].map(binary)) {
-            let link = home.path().join(program.file_name().unwrap());
-            std::os::unix::fs::symlink(program, link).unwrap();
+        let tools = [HELM, KUBECTL].map(|tool| (tool.name, tool.path().unwrap()));
+        let ours = ["nfd-master", "kubectl-nfd"].map(|name| (name, binary(name)));
+        for (name, program) in tools.into_iter().chain(ours) {
+            std::os::unix::fs::symlink(program, home.path().join(name)).unwrap();
         }
         Self { cluster, home }
     }

@@ -1,8 +1,9 @@
 //! values.yaml is the chart's reference. It, the schema and the manual name the same keys.
 
+use std::collections::BTreeMap;
 use std::fs;
 
-use nfd_tests::{chart, items};
+use nfd_tests::{assert_generated, chart, items};
 use nfd_yaml::Yaml;
 use serde_json::{Map, Value};
 
@@ -27,6 +28,17 @@ impl Schema {
 
     fn has(&self, path: &str) -> bool {
         path.split('.').try_fold(self.0.clone(), |part, key| self.keys(&part).remove(key)).is_some()
+    }
+
+    /// A line with the keys of a part, and one for each part below it.
+    fn listing(&self, part: &Value, path: &str) -> String {
+        let keys = BTreeMap::from_iter(self.keys(part));
+        if keys.is_empty() {
+            return String::new();
+        }
+        let names = Vec::from_iter(keys.keys().map(String::as_str)).join(", ");
+        let below = keys.iter().map(|(key, part)| self.listing(part, &format!("{path}{key}.")));
+        format!("{path:?}: [{names}]\n{}", String::from_iter(below))
     }
 
     fn assert_agrees(&self, part: &Value, values: &Value, text: &str) {
@@ -61,4 +73,14 @@ fn the_values_that_the_manual_suggests_exist() {
     for key in keys {
         assert!(schema.has(key), "the chart has no {key}");
     }
+}
+
+#[test]
+fn the_generated_names_of_values_are_fresh() {
+    let schema = Schema::read();
+    let fresh = format!(
+        "# Generated from values.schema.json, which templates cannot read, by `cargo xtask codegen`.\n{}",
+        schema.listing(&schema.0, "")
+    );
+    assert_generated("charts/node-feature-discovery/files/value-names.yaml", &fresh);
 }

@@ -1,0 +1,6 @@
+- apiGroups: [nfd.k8s-sigs.io]
+  resources: [nodefeatures]
+  verbs: [list]
+- apiGroups: [nfd.k8s-sigs.io]
+  resources: [nodefeaturesets]
+  verbs: [get]
