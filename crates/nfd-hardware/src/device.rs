@@ -159,7 +159,11 @@ pub(crate) fn devices(features: &Features) -> Vec<Device<'_>> {
     for (kind, feature) in [(Kind::RdmaPort, RDMA_PORTS), (Kind::Interface, INTERFACES)] {
         all.extend(instances(features, feature).map(|port| {
             let of_card = port.get("pci_address").and_then(|address| roles.get(address));
-            Device::named(kind, of_card.copied().unwrap_or(Role::Fitted), "pci_address", port)
+            let role = match port.get("representor") {
+                Some(_) => Role::Part,
+                None => of_card.copied().unwrap_or(Role::Fitted),
+            };
+            Device::named(kind, role, "pci_address", port)
         }));
     }
     all

@@ -108,6 +108,7 @@ fn what_comes_and_goes_in_normal_use_is_no_news() {
     let disk = |pairs| trainer().with("storage.block", pairs);
     let adapter = (trainer().with("pci.device", "address=a, class=0200, vendor=1d0f, device=ec20"))
         .with("network.device", "name=eth1, pci_address=a, operstate=up");
+    let switched = trainer().with("network.device", "name=eth9, operstate=up, representor=true");
     let named = "class=0200, vendor=8086, device=154c, device_name=Ethernet Virtual Function";
     for (what, before, after) in [
         ("an older worker's virtual function", trainer().with("pci.device", named), trainer()),
@@ -115,6 +116,7 @@ fn what_comes_and_goes_in_normal_use_is_no_news() {
         ("an interface that a pod takes", trainer(), trainer().without("ib0")),
         ("a virtual function", trainer(), trainer().without("0000:20:00.2").without("ib0v0")),
         ("its interface", trainer(), trainer().set("ib0v0", "operstate=down")),
+        ("its representor", switched.clone(), switched.set("eth9", "operstate=down")),
         ("a cloud's adapter", adapter.clone(), trainer()),
         ("its interface", adapter.clone(), adapter.set("eth1", "operstate=down")),
         ("a loop device", trainer(), trainer().without("loop0")),

@@ -236,6 +236,17 @@ fn an_interface_has_the_address_of_its_own_card_only() {
 }
 
 #[test]
+fn a_port_that_faces_a_function_is_a_representor() {
+    const PORT: &str = "sys/devices/pci0000:00/0000:00:03.0/net/eth0";
+    for (name, expected) in [("p0", "-"), ("p1s2", "-"), ("pf0vf3", "true"), ("c1pf0sf88", "true")]
+    {
+        let tree = Tree::new(&format!("{PORT}/device -> ../..\n{PORT}/phys_port_name = {name}"));
+        tree.list_in("sys/class/net", PORT);
+        assert_eq!(table(&features_of(&tree), "network.device", "representor"), [expected]);
+    }
+}
+
+#[test]
 fn a_disk_has_the_transport_of_the_buses_above_it() {
     for (device, disk, expected) in [
         ("ata1/host0/target0:0:0/0:0:0:0", "sda", "ata Acme"),

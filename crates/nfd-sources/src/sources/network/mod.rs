@@ -26,14 +26,15 @@ const MOST_LISTINGS: usize = 4;
 /// What the kernel prints as an interface's `operstate`.
 const LINK_STATES: [&str; 7] =
     ["up", "down", "dormant", "lowerlayerdown", "notpresent", "testing", "unknown"];
+const REPRESENTOR: &str = "representor";
 const SRIOV: [&str; 2] = ["sriov_numvfs", "sriov_totalvfs"];
 
 #[rustfmt::skip]
 const FEATURES: &[FeatureInfo] = &[
     FeatureInfo::instances(DEVICE, &["name"])
         .of(&[
-            "driver", "mtu", "name", "numa_node", "operstate", "pci_address", "speed",
-            "sriov_numvfs", "sriov_totalvfs",
+            "driver", "mtu", "name", "numa_node", "operstate", "pci_address", "representor",
+            "speed", "sriov_numvfs", "sriov_totalvfs",
         ])
         .labels(&["sriov."]),
     FeatureInfo::instances(RDMA, &["name", "port"]).of(&[
@@ -52,6 +53,7 @@ pub(crate) const DESCRIPTOR: Descriptor = Descriptor {
         }
         "link_layer" => Some(Values::one_of(&["InfiniBand", "Ethernet", "Unknown"])),
         "operstate" => Some(Values::one_of(&LINK_STATES)),
+        REPRESENTOR => Some(Values::one_of(&["true"])),
         "state" => Some(Values::one_of(&rdma::STATES)),
         _ => None,
     },
@@ -133,10 +135,16 @@ impl Network {
             Ok(Some(device)) => {
                 record.read(&device, &SRIOV);
                 hardware::describe(host, &device, &mut record);
+                let port = host.attribute(path.join("phys_port_name"));
+                record.set_if(
+                    REPRESENTOR,
+                    port.map(|port| port.as_deref().is_some_and(faces_function)),
+                );
             }
             Ok(None) => {}
             Err(()) => {
                 record.keep(&SRIOV);
+                record.keep(&[REPRESENTOR]);
                 record.keep(&hardware::ATTRIBUTES);
             }
         }
@@ -156,6 +164,12 @@ impl Network {
         let names = before.keys().map(|name| name.to_string_lossy().into_owned());
         scan.report.borrow_mut().former_names.extend(names);
     }
+}
+
+/// The kernel names the ports of a card's switch `p0` where they face the wire, and as in `pf0vf3`
+/// or `c1pf0sf88` where they face a virtual function or a subfunction.
+fn faces_function(port: &str) -> bool {
+    port.contains("vf") || port.contains("sf")
 }
 
 /// In order.
