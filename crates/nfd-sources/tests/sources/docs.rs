@@ -18,6 +18,7 @@ fn everything() -> (Features, Labels) {
     for processor in ["", PPC64LE, S390X] {
         let tree = Tree::server();
         tree.put(processor);
+        tree.put("sys/class/net/eth0/phys_port_name = pf0vf0");
         let found = discover(&tree.host(), "", &Config::default());
         features.merge(&found.0);
         labels.extend(found.1);

@@ -54,7 +54,7 @@ fn it_passes_only_on_a_node_that_has_a_report_and_its_labels() {
     let worker = cluster.worker("n1").start();
     let test = start_test();
     let reason =
-        || cluster.find(&path).unwrap_or_default()["status"]["conditions"][0]["reason"].take();
+        || cluster.find(&path).unwrap_or_default()["status"]["conditions"][0]["reason"].clone();
     until_eq(reason, "Unschedulable");
     let master = cluster.master().start();
     let printed = run_pod(&cluster, &path, &scheduled()).unwrap();
@@ -83,6 +83,7 @@ fn there_is_none_where_it_could_not_pass() {
         (json!({"master": {"enable": false}}), false),
         (json!({"worker": {"enable": false}}), false),
         (json!({"image": theirs}), false),
+        (json!({"worker": {"rbac": {"create": false}}}), false),
     ] {
         let has_pod = render(values.clone()).0.iter().any(|object| object["kind"] == "Pod");
         assert_eq!(has_pod, expected, "{values}");
