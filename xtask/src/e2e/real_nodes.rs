@@ -41,6 +41,11 @@ pub fn run(suite: &Suite, hosts: &dyn Nodes, node: &str) -> Result<()> {
     step("a Guaranteed pod takes a CPU from its zone", || nodes.guaranteed_pod())?;
     step("no container has crashed or been killed", || nodes.no_restarts())?;
     step("a kubelet's restart loses nothing, and the topology follows on", || {
+        // A kubelet frees a CPU lazily. If it restarts before that, it refuses the next such pod.
+        patiently("the kubelet has freed the CPU", || {
+            let state = hosts.shell(node, "cat /var/lib/kubelet/cpu_manager_state");
+            state.is_ok_and(|state| !state.contains("entries"))
+        })?;
         suite.losing_nothing(node, || {
             hosts.shell(node, "systemctl restart kubelet")?;
             nodes.guaranteed_pod()?;
