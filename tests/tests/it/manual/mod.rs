@@ -5,6 +5,7 @@ mod flags;
 mod keys;
 mod metrics;
 mod shell;
+mod tutorial;
 mod values;
 
 use std::fs;
@@ -61,8 +62,13 @@ fn every_link_leads_somewhere() {
             && (fragment.is_empty() || titles.iter().any(|(title, _)| anchor(title) == fragment))
     };
     let manual = fs::read_dir(repository().join("docs")).unwrap().map(|file| file.unwrap().path());
-    let others =
-        ["README.md", "ARCHITECTURE.md", "SECURITY.md", "charts/node-feature-discovery/README.md"];
+    let others = [
+        "README.md",
+        "ARCHITECTURE.md",
+        "CONTRIBUTING.md",
+        "SECURITY.md",
+        "charts/node-feature-discovery/README.md",
+    ];
     for path in manual.chain(others.map(|name| repository().join(name))) {
         let text = fs::read_to_string(&path).unwrap();
         let prose: String = text.split('`').step_by(2).collect();
