@@ -13,6 +13,8 @@ pub struct Membership {
     pub is_member: bool,
     /// The first of its rules that failed.
     pub failure: Option<FailedRule>,
+    /// No rule matches, but one is left out until the node's worker has reported.
+    pub is_undecided: bool,
 }
 
 /// How a node fares in each group. All groups share one budget. For a node without a NodeFeature,
@@ -27,7 +29,13 @@ pub fn memberships(node: &Input<'_>, groups: &[&RuleSet]) -> Vec<Membership> {
             !(node.is_unheard && needs_worker(rule))
         }
     };
-    groups.iter().map(|group| membership(group, counts, &mut evaluation)).collect()
+    let is_awaited = node.is_unheard && !node.reports.is_empty();
+    let fare = |group: &&RuleSet| {
+        let mut found = membership(group, counts, &mut evaluation);
+        found.is_undecided = is_awaited && !found.is_member && !group.rules().iter().all(counts);
+        found
+    };
+    groups.iter().map(fare).collect()
 }
 
 fn membership(

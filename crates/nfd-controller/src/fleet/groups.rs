@@ -34,13 +34,9 @@ impl Groups {
     pub(super) fn memberships(
         &self,
         input: &Input<'_>,
-    ) -> impl Iterator<Item = (&Name, (bool, Option<String>))> {
+    ) -> impl Iterator<Item = (&Name, nfd_policy::Membership)> {
         let (keys, sets): (Vec<_>, Vec<_>) = self.sets().unzip();
-        let memberships = nfd_policy::memberships(input, &sets).into_iter().map(|one| {
-            let failure = one.failure.map(|it| format!("rule {:?} failed: {}", it.rule, it.error));
-            (one.is_member, failure)
-        });
-        keys.into_iter().zip(memberships)
+        keys.into_iter().zip(nfd_policy::memberships(input, &sets))
     }
 
     /// Takes an event in, and says whether any rule changed.

@@ -204,7 +204,7 @@ impl Fleet {
             let latest = &latest.summary;
             // A node whose features are not known yet stays in the groups that list it.
             let kept = self.groups.0.iter().filter(|(key, group)| {
-                latest.is_incomplete
+                (latest.is_incomplete || latest.undecided_groups.contains(key))
                     && !latest.groups.contains(key)
                     && group.status.nodes.iter().any(|listed| listed.name == **name)
             });

@@ -2,7 +2,7 @@
 
 use nfd_api::NodeFeatureObject;
 use nfd_features::FeatureName;
-use nfd_policy::{Decision, Origin, Output, RuleSet, Wanted};
+use nfd_policy::{Decision, Membership, Origin, Output, RuleSet, Wanted};
 use nfd_rules::NODE_LABEL;
 
 use super::Name;
@@ -21,6 +21,8 @@ pub(super) struct Summary {
     /// The rule objects with a rule that matched.
     pub(super) matched: Vec<Name>,
     pub(super) groups: Vec<Name>,
+    /// The groups with a rule that waits for the worker, and none that matches.
+    pub(super) undecided_groups: Vec<Name>,
     /// The keys of the `NoExecute` taints, with the object that gives each.
     pub(super) evictions: Vec<(String, Name)>,
     /// How the rules that have stand-ins fared, by object and position, unless they just missed.
@@ -179,15 +181,15 @@ impl Summary {
         });
     }
 
-    pub(super) fn note_group(
-        &mut self,
-        group: &Name,
-        (is_member, failure): (bool, Option<String>),
-    ) {
-        self.groups.extend(is_member.then(|| group.clone()));
-        if let Some(failure) = failure {
+    pub(super) fn note_group(&mut self, group: &Name, membership: Membership) {
+        self.groups.extend(membership.is_member.then(|| group.clone()));
+        self.undecided_groups.extend(membership.is_undecided.then(|| group.clone()));
+        if let Some(failed) = membership.failure {
             self.note(Concerns::Group(group.clone()), Cause::RuleFailed, || {
-                ("a rule is skipped".into(), failure)
+                (
+                    "a rule is skipped".into(),
+                    format!("rule {:?} failed: {}", failed.rule, failed.error),
+                )
             });
         }
     }

@@ -66,6 +66,30 @@ fn a_group_says_whether_it_is_ready_and_an_unreadable_one_keeps_its_members() {
 }
 
 #[test]
+fn a_member_stays_while_a_rule_waits_for_its_worker() {
+    let cluster = Cluster::take();
+    cluster.add_node("n1");
+    cluster.add_features_in(
+        "default",
+        "vendor",
+        "n1",
+        attributes("gpu.info", json!({"count": "4"})),
+    );
+    add_gpu_group(&cluster);
+    let marked =
+        json!([{"feature": "rule.matched", "matchExpressions": {"gpu": {"op": "Exists"}}}]);
+    let has_none = json!([{"feature": "gpu.info", "matchExpressions": {"none": {"op": "Exists"}}}]);
+    cluster.patch(&format!("{GROUPS}/gpus/status"), json!({"status": {"nodes": [{"name": "n1"}]}}));
+    set_group_rules(&cluster, json!([{"name": "built on others", "matchFeatures": marked}]));
+    let _master = cluster.master().arg(GATE).start();
+    until_ready_is(&cluster, 2, "True", "Evaluated");
+    assert_eq!(status(&cluster)["nodes"], json!([{"name": "n1"}]));
+
+    set_group_rules(&cluster, json!([{"name": "needs no worker", "matchFeatures": has_none}]));
+    until_eq(|| status(&cluster)["matchedNodes"].take(), json!(0));
+}
+
+#[test]
 fn under_upstreams_crd_a_group_has_its_members_and_no_more() {
     let cluster = Cluster::take();
     gpu_node(&cluster);
