@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nfd_policy::{Decision, decide_on};
-use nfd_rules::{CompiledRule, Effect};
+use nfd_rules::Effect;
 
 use super::heard::{Heard, Silence, is_workers};
 use super::losses::{self, Answer};
@@ -165,15 +165,19 @@ impl Fleet {
             self.note_gift(name, &outcome, now);
         }
         let has_spoken = outcome.summary.has_reported;
-        let is_past_scale_up = self.is_past_scale_up(name, has_spoken, now);
         let Some(node) = self.nodes.get_mut(name) else { return };
-        node.joined.take_if(|_| is_past_scale_up);
+        // An earlier master has had its first report.
+        node.joined
+            .take_if(|_| node.outcome.is_none() && has_spoken && node.state.tracks_anything());
         if let Some(joined) = node.joined.filter(|_| has_spoken || heard.awaits_worker()) {
             let is_older = |(key, object): &&(String, Name)| {
                 let revision = self.in_force.objects.get(object);
                 revision.and_then(|one| one.taint_changed_at(key)).is_some_and(|at| at <= joined)
             };
-            let welcome = outcome.summary.evictions.iter().filter(is_older);
+            let is_own = |(key, object): &&(String, Name)| {
+                !(node.may_be_relabelled && self.in_force.taint_may_follow_node(object, key))
+            };
+            let welcome = outcome.summary.evictions.iter().filter(is_older).filter(is_own);
             node.welcome = welcome.map(|(key, _)| key.clone()).collect();
         }
         if has_spoken {
@@ -184,18 +188,6 @@ impl Fleet {
         }
         node.basis = (!outcome.summary.is_incomplete).then_some(heard);
         self.set_outcome(name, outcome, lane);
-    }
-
-    /// Whether a node that this master evaluates for the first time may have a history: an earlier
-    /// master has had its first report, or it is old enough to have been relabelled.
-    fn is_past_scale_up(&self, name: &Name, has_spoken: bool, now: Time) -> bool {
-        let Some(node) = self.nodes.get(name).filter(|node| node.outcome.is_none()) else {
-            return false;
-        };
-        let grace = self.config.node_feature_grace_period.to_std();
-        let is_old = node.joined.is_some_and(|joined| joined.plus(grace) < now);
-        has_spoken && node.state.tracks_anything()
-            || is_old && self.all_rules().any(CompiledRule::reads_node)
     }
 
     fn note_gift(&mut self, name: &Name, outcome: &Outcome, now: Time) {

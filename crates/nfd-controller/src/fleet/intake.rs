@@ -67,8 +67,11 @@ impl Fleet {
             self.remove_node(&name);
             let scope = Scope::of(&state, &self.config.guards);
             let mut node = Node::new(state, scope, now);
-            node.joined = self.joined(&node.state, lane, self.clock.time(now));
-            self.expire_after(now, self.config.node_feature_grace_period);
+            let (grace, time) = (self.config.node_feature_grace_period, self.clock.time(now));
+            node.joined = self.joined(&node.state, lane, time);
+            node.may_be_relabelled = !self.sees_joining(lane)
+                && node.joined.is_some_and(|joined| joined.plus(grace.to_std()) < time);
+            self.expire_after(now, grace);
             self.nodes.insert(name.clone(), node);
             self.meet_machine(&name, now);
             self.evaluate(&name, lane);
@@ -128,10 +131,15 @@ impl Fleet {
         }
     }
 
+    /// Whether a new Node in this lane comes from the watch, and not from a list.
+    fn sees_joining(&self, lane: Lane) -> bool {
+        lane == Lane::Urgent && self.watches_nodes()
+    }
+
     /// When a Node registered, if its worker's first report may be yet to come.
     fn joined(&self, node: &NodeState, lane: Lane, now: Time) -> Option<Time> {
         let created: Option<Time> = node.creation_timestamp().and_then(|text| text.parse().ok());
-        if lane == Lane::Urgent && self.watches_nodes() {
+        if self.sees_joining(lane) {
             // The timestamp is cut to a second.
             return Some(created.map_or(now, |time| time.plus(Duration::from_secs(1)).min(now)));
         }

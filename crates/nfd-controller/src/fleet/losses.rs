@@ -192,8 +192,13 @@ fn retired<'a>(
                 let count = count_in(&features, &appeared);
                 let has_risen = || match earlier {
                     Some(one) => count_in(&one.features(), &one.decision.matched) < count,
-                    // A test that holds for many too may have stopped holding by a fall.
-                    None => passes(u32::MAX as usize) == Some(false),
+                    // A test that holds for more too may have stopped holding by a fall.
+                    None => {
+                        let listed = test.value.iter().filter_map(|text| text.parse().ok());
+                        let mut more = listed.chain([u32::MAX as usize]);
+                        test.op != Op::InRegexp
+                            && !more.any(|one| Some(one) > count && passes(one) == Some(true))
+                    }
                 };
                 return passes(0) == Some(true)
                     && count.and_then(passes) == Some(false)

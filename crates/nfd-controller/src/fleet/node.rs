@@ -33,6 +33,8 @@ pub(super) struct Node {
     pub(super) gifts: Vec<(Losses, Time)>,
     /// Until its worker first reports, for a node that has just joined: when it did.
     pub(super) joined: Option<Time>,
+    /// It was past its grace period when first seen, so its labels may not be those it came with.
+    pub(super) may_be_relabelled: bool,
     /// The keys of the `NoExecute` taints that come with its first report, and evict nobody.
     pub(super) welcome: Vec<String>,
     /// The keys of the `NoExecute` taints in `outcome` that a held change takes away.
@@ -120,6 +122,7 @@ impl Node {
             doubt: None,
             gifts: Vec::new(),
             joined: None,
+            may_be_relabelled: false,
             welcome: Vec::new(),
             spared: Vec::new(),
         }

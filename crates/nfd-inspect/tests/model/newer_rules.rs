@@ -171,6 +171,41 @@ fn nor_are_they_if_they_are_relabelled_while_no_master_runs() {
 }
 
 #[test]
+fn a_slow_scale_up_gets_the_taints_of_its_hardware_whatever_else_reads_the_node() {
+    let mut cluster = Cluster::started(|_| ());
+    // It would label the silent nodes.
+    cluster.delete_object("b");
+    cluster.edit(DRAIN);
+    (0..28).for_each(|index| cluster.join(&format!("m{index}")));
+    cluster.wait(2 * GRACE);
+    cluster.restart();
+    cluster.settle();
+    cluster.roll_out("m", |_| Some(Hardware { sick: true, ..HEALTHY }));
+    assert_eq!(cluster.having("sick:NoExecute"), 28);
+}
+
+#[test]
+fn a_relabel_while_no_master_runs_evicts_nobody_through_a_var() {
+    let mut cluster = Cluster::started(|_| ());
+    ["a", "b", "c"].into_iter().for_each(|name| cluster.delete_object(name));
+    cluster.edit(Rules::Written(
+        r#"[{"name": "marked", "vars": {"marked": "1"},
+        "matchFeatures": [{"feature": "node.label", "matchExpressions": {"drain": {"op": "Exists"}}}]},
+        {"name": "drain", "taints": [{"key": "a.io/drain", "effect": "NoExecute"}],
+        "matchFeatures": [{"feature": "rule.matched", "matchExpressions": {"marked": {"op": "Exists"}}}]}]"#,
+    ));
+    (0..28).for_each(|index| cluster.join(&format!("m{index}")));
+    cluster.wait(2 * GRACE);
+    cluster.relabel_unseen("m", "drain", Some("1"));
+    cluster.restart();
+    cluster.settle();
+    (0..28).for_each(|index| cluster.report(&format!("m{index}"), Some(HEALTHY)));
+    cluster.settle();
+    assert_eq!(cluster.having("drain:NoExecute"), 0);
+    assert!(cluster.ready("d").starts_with("EvictionHeld"), "{}", cluster.ready("d"));
+}
+
+#[test]
 fn what_nodes_lose_by_leaving_a_pool_counts_in_that_pool() {
     let mut cluster = Cluster::started(|config| config.guards.pool_labels = vec!["pool".into()]);
     cluster.edit(POOLS);
@@ -196,19 +231,39 @@ fn what_nodes_lose_by_leaving_a_pool_counts_in_that_pool() {
 
 #[test]
 fn a_count_that_falls_is_no_recovery() {
-    let mut cluster = Cluster::with(Rules::Written(
-        r#"[{"name": "even", "labels": {"a.io/even": "1"}, "matchFeatures": [{"feature": "hw.part",
-        "matchName": {"op": "Exists"}, "matchExpressions": {"_count": {"op": "NotIn", "value": ["1"]}}}]}]"#,
-    ));
-    cluster.delete_object("c");
-    cluster.settle();
-    cluster.wait(2 * WINDOW);
-    cluster.roll_out("n", |old| Some(Hardware { nic: false, ..old }));
-    assert!(cluster.ready("d").starts_with("LossHeld"), "{}", cluster.ready("d"));
-    let kept = cluster.having("even");
-    cluster.restart();
-    cluster.settle();
-    assert_eq!(cluster.having("even"), kept);
+    macro_rules! even {
+        ($test:literal) => {
+            concat!(
+                r#"[{"name": "even", "labels": {"a.io/even": "1"}, "matchFeatures": [{"feature": "hw.part",
+                "matchName": {"op": "Exists"}, "matchExpressions": {"_count": "#,
+                $test,
+                "}}]}]"
+            )
+        };
+    }
+    let all = [
+        even!(r#"{"op": "NotIn", "value": ["1"]}"#),
+        even!(r#"{"op": "In", "value": ["0", "2"]}"#),
+        even!(r#"{"op": "InRegexp", "value": ["^[02]$"]}"#),
+    ];
+    for (rules, is_seen) in all.into_iter().flat_map(|rules| [(rules, true), (rules, false)]) {
+        let mut cluster = Cluster::with(Rules::Written(rules));
+        cluster.delete_object("c");
+        cluster.settle();
+        cluster.wait(2 * WINDOW);
+        for index in 2..14 {
+            cluster.report(&format!("n{index}"), Some(Hardware { nic: false, ..HEALTHY }));
+        }
+        if is_seen {
+            cluster.settle();
+        }
+        for interrupt in [Cluster::restart, Cluster::fail_over] {
+            interrupt(&mut cluster);
+            cluster.settle();
+            assert_eq!(cluster.having("even"), 12, "{rules}");
+            assert!(cluster.ready("d").starts_with("LossHeld"), "{}", cluster.ready("d"));
+        }
+    }
 }
 
 #[test]
