@@ -12,6 +12,7 @@ instances:
     elements:
       - attributes: {name: eth0, speed: "100000"}
       - attributes: {name: eth1, speed: "-1"}
+      - attributes: {name: eth9, speed: "100000", representor: "true"}
   network.rdma:
     elements:
       - attributes: {name: irdma0, port: "1", state: DOWN, pci_address: "0000:4b:00.1"}

@@ -1,6 +1,6 @@
 //! Cards, disks and ports, read from a node's instance features.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use nfd_features::{Attributes, Features, InstanceSet};
@@ -156,13 +156,18 @@ pub(crate) fn devices(features: &Features) -> Vec<Device<'_>> {
     // A drive without a medium has no size, and neither has a disk whose controller has died.
     let disks = instances(features, DISKS).filter(|one| one.get("size_bytes") != Some("0"));
     all.extend(disks.map(|one| Device::named(Kind::Disk, classify::disk(one), "model", one)));
+    // A card that has representors has an RDMA port for each too, after its own.
+    let representors =
+        instances(features, INTERFACES).filter(|one| one.get("representor").is_some());
+    let switches: HashSet<&str> = representors.filter_map(|one| one.get("pci_address")).collect();
     for (kind, feature) in [(Kind::RdmaPort, RDMA_PORTS), (Kind::Interface, INTERFACES)] {
         all.extend(instances(features, feature).map(|port| {
             let of_card = port.get("pci_address").and_then(|address| roles.get(address));
-            let role = match port.get("representor") {
-                Some(_) => Role::Part,
-                None => of_card.copied().unwrap_or(Role::Fitted),
-            };
+            let represents = port.get("representor").is_some()
+                || port.get("port").is_some_and(|number| number != "1")
+                    && port.get("pci_address").is_some_and(|card| switches.contains(card));
+            let role =
+                if represents { Role::Part } else { of_card.copied().unwrap_or(Role::Fitted) };
             Device::named(kind, role, "pci_address", port)
         }));
     }

@@ -109,6 +109,11 @@ fn what_comes_and_goes_in_normal_use_is_no_news() {
     let adapter = (trainer().with("pci.device", "address=a, class=0200, vendor=1d0f, device=ec20"))
         .with("network.device", "name=eth1, pci_address=a, operstate=up");
     let switched = trainer().with("network.device", "name=eth9, operstate=up, representor=true");
+    let with_port = |state: &str| {
+        (trainer()
+            .with("network.device", &format!("name=eth9, pci_address={NIC}, representor=true")))
+        .with("network.rdma", &format!("name=mlx5_0, port=2, pci_address={NIC}, state={state}"))
+    };
     let named = "class=0200, vendor=8086, device=154c, device_name=Ethernet Virtual Function";
     for (what, before, after) in [
         ("an older worker's virtual function", trainer().with("pci.device", named), trainer()),
@@ -117,6 +122,7 @@ fn what_comes_and_goes_in_normal_use_is_no_news() {
         ("a virtual function", trainer(), trainer().without("0000:20:00.2").without("ib0v0")),
         ("its interface", trainer(), trainer().set("ib0v0", "operstate=down")),
         ("its representor", switched.clone(), switched.set("eth9", "operstate=down")),
+        ("its representor's RDMA port", with_port("ACTIVE"), with_port("DOWN")),
         ("a cloud's adapter", adapter.clone(), trainer()),
         ("its interface", adapter.clone(), adapter.set("eth1", "operstate=down")),
         ("a loop device", trainer(), trainer().without("loop0")),
