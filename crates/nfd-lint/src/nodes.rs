@@ -1,6 +1,6 @@
 //! Feature files: NodeFeatures, the output of `nfd export features`, or what snapshots give.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use nfd_features::{AttributeSet, Features, Pool};
@@ -64,10 +64,16 @@ pub struct NodeFiles {
     nodes: BTreeMap<String, Vec<Report>>,
     /// NodeFeatures that do not name their node, each with the warning to give if it is skipped.
     unlabelled: Vec<(Report, Finding)>,
-    /// How many exports and snapshots have had each name.
-    machines: BTreeMap<String, usize>,
+    machines: BTreeMap<String, Namesakes>,
     sets: SetFiles,
     findings: Vec<Finding>,
+}
+
+/// The exports and snapshots of one name.
+#[derive(Debug, Default)]
+struct Namesakes {
+    earlier: usize,
+    latest_features: BTreeSet<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -113,12 +119,17 @@ impl NodeFiles {
     }
 
     /// Two exports are two machines, or one on two days. Merged, they would count each device twice.
+    /// Nameless documents of one file that repeat no feature are parts of one.
     fn machine_name(&mut self, features: &Features, file: &str) -> String {
         let name = features.attributes.get("system.name").and_then(|set| set.get("nodename"));
         let name = name.filter(|name| !name.is_empty()).unwrap_or(file);
-        let count = self.machines.entry(name.to_owned()).or_default();
-        *count += 1;
-        if *count == 1 { name.to_owned() } else { format!("{name} #{count} ({file})") }
+        let Namesakes { earlier, latest_features } = self.machines.entry(name.into()).or_default();
+        if features.names().iter().any(|feature| latest_features.contains(*feature)) {
+            *earlier += 1;
+            latest_features.clear();
+        }
+        latest_features.extend(features.names().into_iter().map(str::to_owned));
+        if *earlier == 0 { name.to_owned() } else { format!("{name} #{} ({file})", *earlier + 1) }
     }
 
     fn add_machine(&mut self, report: Report) {

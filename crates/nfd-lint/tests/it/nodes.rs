@@ -86,3 +86,13 @@ fn two_exports_of_one_name_stay_apart() {
     let names = Vec::from_iter(files.finish().0.into_iter().map(|node| node.name));
     assert_eq!(names, ["n1", "n1 #2 (new)"]);
 }
+
+#[test]
+fn documents_that_repeat_no_feature_are_one_machine() {
+    let parts = "flags: {a.b: {elements: {x: {}}}}\n---\nattributes: {c.d: {elements: {k: v}}}\n";
+    let mut files = NodeFiles::default();
+    files.add(Yaml::parse("f", format!("{parts}---\n{parts}")));
+    let nodes = files.finish().0;
+    let sizes = Vec::from_iter(nodes.iter().map(|node| (node.name.as_str(), node.reports.len())));
+    assert_eq!(sizes, [("f", 2), ("f #2 (f)", 2)]);
+}
