@@ -268,8 +268,12 @@ pub(crate) fn check_room<'a>(
     applied: impl IntoIterator<Item = (&'a str, &'a RuleSet)>,
 ) -> Result<(), Error> {
     let size = |set: &RuleSet| Room::size_of(set.rules().iter().map(CompiledRule::spec));
+    let kept = BTreeMap::from_iter(kept.map(|(name, set)| (name, size(set))));
     // These have fitted already.
-    kept.for_each(|(name, set)| _ = room.restore(name, size(set)));
+    kept.iter().for_each(|(name, size)| _ = room.restore(name, *size));
+    // A master reads what waits as soon as another object has shrunk.
+    let mut applied = Vec::from_iter(applied);
+    applied.sort_by_cached_key(|(name, set)| kept.get(name).is_none_or(|old| size(set) > *old));
     applied.into_iter().try_for_each(|(name, set)| {
         let fits = Room::check_count(set.rules().len()).and_then(|()| room.take(name, size(set)));
         fits.map_err(|cause| Error::NoRoom(name.to_owned(), cause))

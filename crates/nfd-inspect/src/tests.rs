@@ -173,6 +173,8 @@ fn a_diff_refuses_what_a_master_would_have_no_room_for() {
     let refusal = fleet.diff(set("second", &large), &[]).unwrap_err().to_string();
     assert!(refusal.starts_with("a master would not read second: its rules take"), "{refusal}");
     assert!(fleet.diff(set("second", &large), &["first".into()]).is_ok());
+    let moved = [set("second", &large), set("first", &json!([]))];
+    assert!(fleet.diff(moved.into_iter().flatten().collect(), &[]).is_ok());
 }
 
 #[test]
