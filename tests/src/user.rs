@@ -18,10 +18,6 @@ pub enum Role {
     Worker,
     /// nfd-worker's, when `worker.ownerRefs` has `node`.
     NodeOwnedWorker,
-    /// nfd-master's, with `worker.compactFeatures`.
-    CompactMaster,
-    /// nfd-worker's, with `worker.compactFeatures`.
-    CompactWorker,
     /// nfd-gc's.
     Gc,
     /// nfd-topology-updater's.
@@ -45,17 +41,18 @@ impl Role {
             Self::NodeOwnedWorker => {
                 &[("worker", Scope::Namespace), ("worker-node", Scope::Cluster)]
             }
-            Self::CompactMaster => &[
-                ("master", Scope::Cluster),
-                ("master-lease", Scope::Namespace),
-                ("master-compact", Scope::Namespace),
-            ],
-            Self::CompactWorker => {
-                &[("worker", Scope::Namespace), ("worker-compact", Scope::Namespace)]
-            }
             Self::Gc => &[("gc", Scope::Cluster)],
             Self::TopologyUpdater => &[("topology-updater", Scope::Cluster)],
             Self::Prune => &[("prune", Scope::Cluster)],
+        }
+    }
+
+    /// The files that `worker.compactFeatures` adds.
+    fn compact_files(self) -> &'static [(&'static str, Scope)] {
+        match self {
+            Self::Master => &[("master-compact", Scope::Namespace)],
+            Self::Worker | Self::NodeOwnedWorker => &[("worker-compact", Scope::Namespace)],
+            Self::Gc | Self::TopologyUpdater | Self::Prune => &[],
         }
     }
 }
@@ -74,8 +71,19 @@ impl ControlPlane {
     /// A new user with exactly the chart's permissions for `role`.
     #[track_caller]
     pub fn user(&self, role: Role) -> User {
+        self.user_from(role.files())
+    }
+
+    /// The same with `worker.compactFeatures` on.
+    #[track_caller]
+    pub fn compact_user(&self, role: Role) -> User {
+        self.user_from(&[role.files(), role.compact_files()].concat())
+    }
+
+    #[track_caller]
+    fn user_from(&self, files: &[(&str, Scope)]) -> User {
         let user = self.new_user();
-        for (file, scope) in role.files() {
+        for (file, scope) in files {
             let rules = must(std::fs::read_to_string(chart().join(format!("rbac/{file}.yaml"))));
             user.bind(&rules, *scope);
         }

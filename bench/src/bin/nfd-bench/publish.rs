@@ -18,7 +18,7 @@ pub fn publish(
 ) -> Result<()> {
     let sign = json!({"apiVersion": API_VERSION, "kind": "NodeFeatureSet", "metadata": {"name": SIGN}, "spec": {}});
     plane.create(SETS, sign);
-    let user = plane.user(Role::CompactWorker);
+    let user = plane.compact_user(Role::Worker);
     for_each(nodes, |index| {
         let spec = serde_json::from_str::<NodeFeature>(&machines.node_feature(index))?.spec;
         let (mut found, mut worker) = (Found::default(), Identity::default());

@@ -36,7 +36,8 @@ impl<'a> Machine<'a> {
     }
 
     fn worker(&self) -> Launch<'a> {
-        let worker = self.cluster.launch("nfd-worker", Role::CompactWorker);
+        let user = self.cluster.compact_user(Role::Worker);
+        let worker = self.cluster.launch("nfd-worker", Role::Worker).user(&user);
         worker.env("NODE_NAME", self.name).arg("-host-root").arg(self.root.path())
     }
 
@@ -63,7 +64,8 @@ impl<'a> Machine<'a> {
 }
 
 fn master(cluster: &Cluster) -> Launch<'_> {
-    cluster.launch("nfd-master", Role::CompactMaster).arg("-enable-taints")
+    let user = cluster.compact_user(Role::Master);
+    cluster.launch("nfd-master", Role::Master).user(&user).arg("-enable-taints")
 }
 
 fn add_set(cluster: &Cluster, name: &str, data: &Value) {
@@ -185,7 +187,7 @@ fn without_the_crd_or_a_permission_a_worker_stays_plain_and_says_so_once() {
     check(cluster.user(Role::Worker), "permission to create nodefeaturesets");
     cluster.delete(&format!("{CRDS}/nodefeaturesets.{}", nfd_api::GROUP));
     until("the CRD is gone", || cluster.find(SETS).is_none());
-    check(cluster.user(Role::CompactWorker), "NodeFeatureSet CRD");
+    check(cluster.compact_user(Role::Worker), "NodeFeatureSet CRD");
 }
 
 #[test]
