@@ -1,6 +1,6 @@
 //! Removing what a test left behind. ClusterRoles and their bindings stay: no name is used twice.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::wait::poll;
@@ -8,9 +8,6 @@ use crate::{Api, CRDS, ControlPlane, NAMESPACE, NFD, PATIENCE, items, text};
 
 /// The kinds that tests create, as API root and resource.
 const KINDS: &[(&str, &str)] = &[
-    ("/apis/admissionregistration.k8s.io/v1", "validatingadmissionpolicybindings"),
-    ("/apis/admissionregistration.k8s.io/v1", "validatingadmissionpolicies"),
-    ("/apis/admissionregistration.k8s.io/v1", "validatingwebhookconfigurations"),
     (NFD, "nodefeatures"),
     (NFD, "nodefeaturesets"),
     (NFD, "nodefeaturerules"),
@@ -31,10 +28,21 @@ const KINDS: &[(&str, &str)] = &[
     ("/api/v1", "events"),
 ];
 
+/// These stay in force for a moment after their deletion, and nothing says when that ends.
+const ADMISSION: [&str; 3] = [
+    "validatingadmissionpolicybindings",
+    "validatingadmissionpolicies",
+    "validatingwebhookconfigurations",
+];
+
 const MERGE: &str = "application/merge-patch+json";
 
 /// Brings `plane` back to its first state, in which its CRDs were `crds`.
 pub(crate) fn wipe(plane: &ControlPlane, crds: &[Value]) -> Result<()> {
+    for resource in ADMISSION {
+        let found = list(plane, &format!("/apis/admissionregistration.k8s.io/v1/{resource}"))?;
+        ensure!(found.is_empty(), "its {resource} could refuse the next test's requests");
+    }
     for (root, resource) in KINDS {
         for object in list(plane, &format!("{root}/{resource}"))? {
             let path = match text(&object["metadata"]["namespace"]) {
