@@ -272,10 +272,10 @@ pub(crate) fn check_room<'a>(
     // These have fitted already.
     kept.iter().for_each(|(name, size)| _ = room.restore(name, *size));
     // A master reads what waits as soon as another object has shrunk.
-    let mut applied = Vec::from_iter(applied);
-    applied.sort_by_cached_key(|(name, set)| kept.get(name).is_none_or(|old| size(set) > *old));
-    applied.into_iter().try_for_each(|(name, set)| {
-        let fits = Room::check_count(set.rules().len()).and_then(|()| room.take(name, size(set)));
+    let mut applied = Vec::from_iter(applied.into_iter().map(|(name, set)| (name, set, size(set))));
+    applied.sort_by_key(|(name, _, size)| kept.get(name).is_none_or(|old| size > old));
+    applied.into_iter().try_for_each(|(name, set, size)| {
+        let fits = Room::check_count(set.rules().len()).and_then(|()| room.take(name, size));
         fits.map_err(|cause| Error::NoRoom(name.to_owned(), cause))
     })
 }

@@ -124,11 +124,12 @@ impl NodeFiles {
         let name = features.attributes.get("system.name").and_then(|set| set.get("nodename"));
         let name = name.filter(|name| !name.is_empty()).unwrap_or(file);
         let Namesakes { earlier, latest_features } = self.machines.entry(name.into()).or_default();
-        if features.names().iter().any(|feature| latest_features.contains(*feature)) {
+        let given = features.names();
+        if given.iter().any(|feature| latest_features.contains(*feature)) {
             *earlier += 1;
             latest_features.clear();
         }
-        latest_features.extend(features.names().into_iter().map(str::to_owned));
+        latest_features.extend(given.into_iter().map(str::to_owned));
         if *earlier == 0 { name.to_owned() } else { format!("{name} #{} ({file})", *earlier + 1) }
     }
 

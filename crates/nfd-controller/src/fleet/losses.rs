@@ -222,8 +222,7 @@ fn retired<'a>(
 /// The part of an answer's `rule.matched` that it would also have with other facts of the Node.
 fn matched_with(answer: Answer<'_>, facts: &NodeFacts) -> AttributeSet {
     let Answer { setup, heard, decision } = answer;
-    let rules = setup.objects.values().flat_map(|revision| revision.all_rules());
-    if !facts.differs_for(&heard.facts, rules) {
+    if !facts.differs_for(&heard.facts, setup.all_rules()) {
         return decision.matched.clone();
     }
     // The node's name has no bearing on which rules match.

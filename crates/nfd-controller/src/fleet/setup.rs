@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nfd_policy::{Config, Decision, Input, Limits, RuleSet, decide_on};
+use nfd_rules::{CompiledRule, RULE_MATCHED};
 
 use super::Name;
 use super::heard::Heard;
@@ -27,19 +28,22 @@ pub(super) struct Setup {
 }
 
 impl Setup {
-    /// Whether the Node's labels or info can decide on a taint of this object, be it through vars.
-    pub(super) fn taint_may_follow_node(&self, object: &str, key: &str) -> bool {
-        let all = || self.objects.values().flat_map(|revision| revision.all_rules());
-        let own = self.objects.get(object).into_iter().flat_map(|revision| revision.all_rules());
-        own.filter(|rule| rule.spec().taints.iter().any(|taint| taint.key == key)).any(|rule| {
-            let builds_on_others = rule.reads().any(|name| name == nfd_rules::RULE_MATCHED);
-            rule.reads_node() || builds_on_others && all().any(|one| one.reads_node())
-        })
-    }
-
     pub(super) fn new(config: Arc<Config>) -> Self {
         let policy = Policy { config, namespaces: None, sharers: Limits::sharers(0) };
         Self { policy, objects: BTreeMap::new(), lacks_rules: false }
+    }
+
+    pub(super) fn all_rules(&self) -> impl Iterator<Item = &CompiledRule> + Clone {
+        self.objects.values().flat_map(|revision| revision.all_rules())
+    }
+
+    /// Whether the Node's labels or info can decide on a taint of this object, be it through vars.
+    pub(super) fn taint_may_follow_node(&self, object: &str, key: &str) -> bool {
+        let own = self.objects.get(object).into_iter().flat_map(|revision| revision.all_rules());
+        own.filter(|rule| rule.spec().taints.iter().any(|taint| taint.key == key)).any(|rule| {
+            let builds_on_others = rule.reads().any(|name| name == RULE_MATCHED);
+            rule.reads_node() || builds_on_others && self.all_rules().any(CompiledRule::reads_node)
+        })
     }
 
     pub(super) fn input<'a>(&'a self, node: &'a str, heard: &'a Heard) -> Input<'a> {
