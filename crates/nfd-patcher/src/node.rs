@@ -1,9 +1,10 @@
 //! What is kept of a Node.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use nfd_api::{DecodeError, Decoder, Meta};
+use nfd_basics::BoundedCache;
 use nfd_features::{AttributeSet, FlagSet, Pool};
 use nfd_policy::names::PAUSED;
 use nfd_policy::{Config, Kind, NodeFacts, Wanted};
@@ -133,7 +134,7 @@ pub struct NodeDecoder {
     allow_bare: bool,
     pool: Pool,
     /// By kind, what recent tracking annotations list. Machines of one type have the same ones.
-    known_lists: [BTreeMap<Arc<str>, FlagSet>; 4],
+    known_lists: [BoundedCache<Arc<str>, FlagSet>; 4],
 }
 
 #[derive(Default, Deserialize)]
@@ -188,7 +189,7 @@ impl NodeDecoder {
             domain: tracking::domain(config).into_owned(),
             allow_bare: config.disable_auto_prefix,
             pool,
-            known_lists: Default::default(),
+            known_lists: Kind::ALL.map(|_| BoundedCache::new(MOST_KNOWN_LISTS)),
         }
     }
 
@@ -215,9 +216,6 @@ impl NodeDecoder {
         let names = self.pool.share_flags(&names.into_iter().collect());
         // With bare names allowed, what a list means depends on the node.
         if !self.allow_bare && list.len() <= LONGEST_KNOWN_LIST {
-            if known.len() == MOST_KNOWN_LISTS {
-                known.clear();
-            }
             known.insert(list.into(), names.clone());
         }
         names

@@ -1,30 +1,28 @@
 //! Remembers answers by the content of the features that they were computed from.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use nfd_basics::BoundedCache;
 use nfd_features::{AttributeSet, Digest, Feature, FlagSet, InstanceSet};
 
 use crate::budget::Meter;
 
-/// More machine types than most fleets have. A full memo starts over, which costs only time.
+/// More machine types than most fleets have.
 const CAPACITY: usize = 224;
 /// What all memos of a process may hold together.
 const TOTAL_BYTES: usize = 12 << 20;
 /// What took fewer steps is done again about as quickly as it is looked up.
 const FEWEST_STEPS: usize = 8;
+/// What an entry takes beside its answer.
+const MAP_BYTES: usize = 64;
 
 static HELD_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Debug)]
 pub(crate) struct Memo<V>(Mutex<Answers<V>>);
 
-#[derive(Debug)]
-struct Answers<V> {
-    by_input: BTreeMap<Digest, Box<Known<V>>>,
-    bytes: usize,
-}
+type Answers<V> = BoundedCache<Digest, Box<Known<V>>>;
 
 #[derive(Debug)]
 struct Known<V> {
@@ -32,11 +30,12 @@ struct Known<V> {
     steps: usize,
     /// If the steps ran out: how many there were. With any other number it may end elsewhere.
     ran_out_of: Option<usize>,
+    _room: Room,
 }
 
 impl<V: Clone> Memo<V> {
     pub(crate) fn new() -> Self {
-        Self(Mutex::new(Answers { by_input: BTreeMap::new(), bytes: 0 }))
+        Self(Mutex::new(Answers::new(CAPACITY)))
     }
 
     /// The answer for these inputs, at the same price whether or not it is known. It is stored if
@@ -49,20 +48,34 @@ impl<V: Clone> Memo<V> {
         size: impl FnOnce(&V) -> Option<usize>,
     ) -> V {
         let (key, used, left) = (fingerprint(inputs), meter.used(), meter.left());
-        if let Some(known) = self.answers().by_input.get(&key)
+        if let Some(known) = self.answers().get(&key)
             && known.ran_out_of.map_or(known.steps <= left, |had| had == left)
         {
             meter.owe(known.steps);
-            known.ran_out_of.inspect(|_| meter.run_out());
+            if known.ran_out_of.is_some() {
+                meter.run_out();
+            }
             return known.answer.clone();
         }
         let answer = compute();
         let steps = meter.used() - used;
-        if let Some(bytes) = size(&answer).filter(|_| steps >= FEWEST_STEPS) {
+        if steps >= FEWEST_STEPS
+            && let Some(bytes) = size(&answer)
+            && let Some(room) = self.make_room(MAP_BYTES + size_of::<Known<V>>() + bytes)
+        {
             let ran_out_of = meter.has_run_out().then_some(left);
-            self.answers().insert(key, Known { answer: answer.clone(), steps, ran_out_of }, bytes);
+            let known = Known { answer: answer.clone(), steps, ran_out_of, _room: room };
+            self.answers().insert(key, known.into());
         }
         answer
+    }
+
+    /// Gives up its own answers if the process has no room left.
+    fn make_room(&self, bytes: usize) -> Option<Room> {
+        Room::take(bytes).or_else(|| {
+            self.answers().clear();
+            Room::take(bytes)
+        })
     }
 
     fn answers(&self) -> MutexGuard<'_, Answers<V>> {
@@ -70,30 +83,21 @@ impl<V: Clone> Memo<V> {
     }
 }
 
-impl<V> Answers<V> {
-    fn insert(&mut self, key: Digest, known: Known<V>, more_bytes: usize) {
-        const MAP_BYTES: usize = 64;
-        let bytes = MAP_BYTES + size_of::<Known<V>>() + more_bytes;
-        let has_room = || HELD_BYTES.load(Relaxed) + bytes <= TOTAL_BYTES;
-        if self.by_input.len() >= CAPACITY || !has_room() {
-            self.clear();
-        }
-        if has_room() {
-            HELD_BYTES.fetch_add(bytes, Relaxed);
-            self.bytes += bytes;
-            self.by_input.insert(key, known.into());
-        }
-    }
+/// So many of [`TOTAL_BYTES`], until it is dropped.
+#[derive(Debug)]
+struct Room(usize);
 
-    fn clear(&mut self) {
-        self.by_input.clear();
-        HELD_BYTES.fetch_sub(std::mem::take(&mut self.bytes), Relaxed);
+impl Room {
+    fn take(bytes: usize) -> Option<Self> {
+        let held_before = HELD_BYTES.fetch_add(bytes, Relaxed);
+        let room = Self(bytes);
+        if held_before + bytes <= TOTAL_BYTES { Some(room) } else { None }
     }
 }
 
-impl<V> Drop for Answers<V> {
+impl Drop for Room {
     fn drop(&mut self) {
-        self.clear();
+        HELD_BYTES.fetch_sub(self.0, Relaxed);
     }
 }
 

@@ -3,18 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use nfd_basics::duration::{self, Fault, SECOND};
 use serde::de::{self, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::text;
 
 pub(crate) const SERDE_NAME: &str = "nfd_yaml::Duration";
-
-const MICROSECOND: u64 = 1_000;
-const MILLISECOND: u64 = 1_000_000;
-const SECOND: u64 = 1_000_000_000;
-const MINUTE: u64 = 60 * SECOND;
-const HOUR: u64 = 60 * MINUTE;
 
 /// A span of time such as `90s`, `1h30m` or `-1.5ms`. In a file, a bare number is nanoseconds.
 ///
@@ -33,7 +28,7 @@ impl Duration {
 
     /// This many seconds, or the nearest duration that exists (about 292 years).
     pub const fn from_secs(seconds: i64) -> Self {
-        Self(seconds.saturating_mul(SECOND as i64))
+        Self(seconds.saturating_mul(SECOND))
     }
 
     /// This many nanoseconds.
@@ -87,73 +82,16 @@ impl FromStr for Duration {
     type Err = DurationError;
 
     fn from_str(text: &str) -> Result<Self, DurationError> {
-        let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
-        if rest == "0" {
-            return Ok(Self::ZERO);
-        }
-        let mut total = 0_i128;
-        loop {
-            let (part, after) =
-                first_part(rest).ok_or_else(|| DurationError::Malformed(text::shorten(text)))?;
-            total = total.saturating_add(part);
-            rest = after;
-            if rest.is_empty() {
-                let signed = if text.starts_with('-') { -total } else { total };
-                return signed
-                    .try_into()
-                    .map(Self)
-                    .map_err(|_| DurationError::TooLong(text::shorten(text)));
-            }
-        }
+        duration::parse(text).map(Self).map_err(|fault| match fault {
+            Fault::Malformed => DurationError::Malformed(text::shorten(text)),
+            Fault::TooLong => DurationError::TooLong(text::shorten(text)),
+        })
     }
-}
-
-/// The nanoseconds of a leading number and unit, and what follows them.
-fn first_part(text: &str) -> Option<(i128, &str)> {
-    let numeric = |c: char| c.is_ascii_digit() || c == '.';
-    let (number, rest) = text.split_at(text.find(|c| !numeric(c))?);
-    let (unit, rest) = rest.split_at(rest.find(numeric).unwrap_or(rest.len()));
-    let unit = i128::from(match unit {
-        "ns" => 1,
-        "us" | "\u{b5}s" | "\u{3bc}s" => MICROSECOND,
-        "ms" => MILLISECOND,
-        "s" => SECOND,
-        "m" => MINUTE,
-        "h" => HOUR,
-        _ => return None,
-    });
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    if (whole.is_empty() && fraction.is_empty()) || fraction.contains('.') {
-        return None;
-    }
-    let value = |digit: u8| i128::from(digit - b'0');
-    let whole =
-        whole.bytes().fold(0_i128, |sum, d| sum.saturating_mul(10).saturating_add(value(d)));
-    let fraction = fraction.bytes().rev().fold(0, |sum, d| (sum + value(d) * unit) / 10);
-    Some((whole.saturating_mul(unit).saturating_add(fraction), rest))
 }
 
 impl fmt::Display for Duration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let nanos = self.0.unsigned_abs();
-        if self.0 < 0 {
-            f.write_str("-")?;
-        }
-        if nanos >= HOUR {
-            write!(f, "{}h", nanos / HOUR)?;
-        }
-        if nanos >= MINUTE {
-            write!(f, "{}m", nanos % HOUR / MINUTE)?;
-        }
-        let (unit, name) = match nanos {
-            1..MICROSECOND => (1, "ns"),
-            MICROSECOND..MILLISECOND => (MICROSECOND, "\u{b5}s"),
-            MILLISECOND..SECOND => (MILLISECOND, "ms"),
-            _ => (SECOND, "s"),
-        };
-        let fraction = format!(".{:0width$}", nanos % unit, width = unit.ilog10() as usize);
-        let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
-        write!(f, "{}{fraction}{name}", nanos % MINUTE / unit)
+        f.write_str(&duration::format(self.0))
     }
 }
 

@@ -69,7 +69,9 @@ pub(crate) fn printable(value: Value<'_>) -> Value<'_> {
 /// The result of a value's `String` method, if its type has one.
 pub(crate) fn display(value: Value<'_>) -> Option<String> {
     match value {
-        Value::Int(nanoseconds, IntType::Duration) => Some(time::format_duration(nanoseconds)),
+        Value::Int(nanoseconds, IntType::Duration) => {
+            Some(nfd_basics::duration::format(nanoseconds))
+        }
         Value::Int(month, IntType::Month) => {
             time::MONTHS.get(usize::try_from(month - 1).ok()?).map(|name| (*name).into())
         }

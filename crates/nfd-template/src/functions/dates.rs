@@ -1,6 +1,7 @@
 //! Dates and durations. The local zone is always UTC, and nothing reads the clock.
 
 use jiff::{SignedDuration, civil::DateTime};
+use nfd_basics::duration::{self, SECOND};
 
 use super::{
     Function,
@@ -11,7 +12,7 @@ use super::{
 use crate::{
     context::Context,
     error::{Fault, Result, fault},
-    time::{self, SECOND, Time},
+    time::{self, Time},
     value::{IntType, Value},
 };
 
@@ -36,15 +37,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
         )
     }),
     function(&["dateModify", "date_modify"], &[Str, TIME], |cx, a| {
-        add(cx, a[1], time::parse_duration(&cx.text(a[0])?).unwrap_or(0))
+        add(cx, a[1], duration::parse(&cx.text(a[0])?).unwrap_or(0))
     }),
     function(&["mustDateModify", "must_date_modify"], &[Str, TIME], |cx, a| {
         let text = cx.text(a[0])?;
-        add(
-            cx,
-            a[1],
-            time::parse_duration(&text).ok_or_else(|| fault!("{text:?} is not a duration"))?,
-        )
+        add(cx, a[1], duration::parse(&text).map_err(|_| fault!("{text:?} is not a duration"))?)
     }),
     function(&["unixEpoch"], &[TIME], |cx, a| {
         cx.string(since_epoch(a[0], SECOND).number().to_string())
@@ -55,13 +52,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
         } else {
             saturating_decimal(&a[0].text())
         };
-        cx.string(time::format_duration(seconds.wrapping_mul(SECOND)))
+        cx.string(duration::format(seconds.wrapping_mul(SECOND)))
     }),
     function(&["durationRound"], &[Any], |cx, a| {
         let length = match a[0] {
             Value::Time(_) => return Err(needs_clock(a[0])),
             Value::Int(nanoseconds, IntType::Int64) => nanoseconds.saturating_abs(),
-            other => time::parse_duration(&cx.text(other)?).unwrap_or(0).saturating_abs(),
+            other => duration::parse(&cx.text(other)?).unwrap_or(0).saturating_abs(),
         };
         let units = [
             (365 * DAY, "y"),

@@ -1,10 +1,10 @@
 //! Patterns that are compiled when they are used, and stay so only while there is room.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use nfd_basics::BoundedCache;
 use regex_automata::nfa::thompson::WhichCaptures;
 use regex_automata::{Input, meta};
 
@@ -16,7 +16,7 @@ const ENGINES_BYTES: usize = 28 << 20;
 const SCRATCH_BYTES: usize = 8 << 20;
 
 thread_local! {
-    static STORE: RefCell<Store> = RefCell::default();
+    static STORE: RefCell<Store> = const { RefCell::new(Store::new()) };
 }
 
 /// A [`Regexp`] that costs nothing until it is used. However many there are, those of one thread
@@ -101,51 +101,38 @@ impl Drop for LazyRegexp {
     }
 }
 
-/// A full store starts over, which costs only time.
-#[derive(Default)]
+/// By the id of a pattern, and weighed in bytes.
 struct Store {
-    entries: BTreeMap<u64, Entry>,
-    engines_bytes: usize,
-    scratch_bytes: usize,
-}
-
-struct Entry {
-    engine: meta::Regex,
-    bytes: usize,
-    scratch: Option<Box<meta::Cache>>,
-    scratch_bytes: usize,
+    engines: BoundedCache<u64, meta::Regex>,
+    scratch: BoundedCache<u64, Box<meta::Cache>>,
 }
 
 impl Store {
-    fn insert(&mut self, id: u64, engine: meta::Regex, bytes: usize) {
-        if self.engines_bytes + bytes > ENGINES_BYTES {
-            *self = Self::default();
+    const fn new() -> Self {
+        Self {
+            engines: BoundedCache::new(ENGINES_BYTES),
+            scratch: BoundedCache::new(SCRATCH_BYTES),
         }
-        self.engines_bytes += bytes;
-        self.entries.insert(id, Entry { engine, bytes, scratch: None, scratch_bytes: 0 });
+    }
+
+    fn insert(&mut self, id: u64, engine: meta::Regex, bytes: usize) {
+        // Scratch space fits only the engine that made it.
+        self.scratch.remove(&id);
+        self.engines.insert_weighing(id, engine, bytes);
     }
 
     fn remove(&mut self, id: u64) {
-        if let Some(entry) = self.entries.remove(&id) {
-            self.engines_bytes -= entry.bytes;
-            self.scratch_bytes -= entry.scratch_bytes;
-        }
+        self.engines.remove(&id);
+        self.scratch.remove(&id);
     }
 
     fn search(&mut self, id: u64, text: &str) -> Option<bool> {
-        let Entry { engine, scratch, scratch_bytes, .. } = self.entries.get_mut(&id)?;
-        let scratch = scratch.get_or_insert_with(|| engine.create_cache().into());
-        let found = engine.search_half_with(scratch, &Input::new(text).earliest(true)).is_some();
-        self.scratch_bytes -= *scratch_bytes;
-        *scratch_bytes = size_of::<meta::Cache>() + scratch.memory_usage();
-        self.scratch_bytes += *scratch_bytes;
-        if self.scratch_bytes > SCRATCH_BYTES {
-            self.scratch_bytes = 0;
-            for entry in self.entries.values_mut() {
-                (entry.scratch, entry.scratch_bytes) = (None, 0);
-            }
-        }
-        Some(found)
+        let engine = self.engines.get(&id)?;
+        let mut scratch = self.scratch.remove(&id).unwrap_or_else(|| engine.create_cache().into());
+        let found = engine.search_half_with(&mut scratch, &Input::new(text).earliest(true));
+        let bytes = size_of::<meta::Cache>() + scratch.memory_usage();
+        self.scratch.insert_weighing(id, scratch, bytes);
+        Some(found.is_some())
     }
 }
 
@@ -158,9 +145,11 @@ mod tests {
         let pattern = |number| LazyRegexp::new(&format!(r"^\pL{{15}}{number}$"));
         let all = Vec::from_iter((0..60).map(pattern));
         assert!(all.iter().map(LazyRegexp::bytes).sum::<usize>() > ENGINES_BYTES);
-        STORE.with_borrow(|store| assert!(store.entries.len() < all.len()));
+        STORE.with_borrow(|store| assert!(store.engines.weight() <= ENGINES_BYTES));
         assert!(all[0].is_match("abcdefghijklmno0") && !all[0].is_match("abcdefghijklmno1"));
         drop(all);
-        STORE.with_borrow(|store| assert_eq!((store.engines_bytes, store.scratch_bytes), (0, 0)));
+        STORE.with_borrow(|store| {
+            assert_eq!((store.engines.weight(), store.scratch.weight()), (0, 0))
+        });
     }
 }

@@ -1,10 +1,8 @@
 //! Go's times, layouts and durations.
 
-mod duration;
 mod layout;
 mod parse;
 
-pub(crate) use duration::{SECOND, format_duration, parse_duration};
 use jiff::{SignedDuration, Span, Timestamp, civil::DateTime};
 pub(crate) use parse::parse;
 
