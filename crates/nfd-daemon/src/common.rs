@@ -7,25 +7,6 @@ use std::str::FromStr;
 use crate::flags::{boolean, items};
 use crate::logs::Format;
 
-/// klog's flags other than `-v`, each with whether it is a boolean.
-pub(crate) const IGNORED_KLOG_FLAGS: [(&str, bool); 15] = [
-    ("add_dir_header", true),
-    ("alsologtostderr", true),
-    ("alsologtostderrthreshold", false),
-    ("legacy_stderr_threshold_behavior", true),
-    ("log_backtrace_at", false),
-    ("log_dir", false),
-    ("log_file", false),
-    ("log_file_max_size", false),
-    ("log_flush_frequency", false),
-    ("logtostderr", true),
-    ("one_output", true),
-    ("skip_headers", true),
-    ("skip_log_headers", true),
-    ("stderrthreshold", false),
-    ("vmodule", false),
-];
-
 /// The flags that every daemon takes, for `#[command(flatten)]`.
 #[derive(Debug, Clone, clap::Args)]
 #[command(about = None, long_about = None)]

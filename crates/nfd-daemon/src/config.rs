@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 use crate::Failure;
-use crate::file_watch::FileWatch;
+use crate::file_changes::FileChanges;
 use crate::logs::Logs;
 
 /// How long new contents must stay the same before they count.
@@ -96,7 +96,7 @@ where
         let metadata = path.metadata();
         let can_change =
             fixed.is_none() && path != "" && metadata.as_ref().map_or(true, |file| file.is_file());
-        let watch = can_change.then(|| FileWatch::new(path));
+        let watch = can_change.then(|| FileChanges::new(path));
         let first = fixed.map_or_else(|| contents(path), Ok);
         let (sender, receiver) = watch::channel(loader.load(&first)?);
         if metadata.is_err() && can_change {
@@ -130,14 +130,14 @@ where
 
     async fn follow(
         self,
-        mut watch: FileWatch,
+        mut watch: FileChanges,
         mut known: Contents,
         sender: watch::Sender<Arc<Config>>,
     ) {
         while !sender.is_closed() {
             let seen = contents(&self.path);
             if seen == known {
-                watch.stirred().await;
+                watch.wait_for_possible_change().await;
                 continue;
             }
             let settle = if seen.as_ref().is_ok_and(Vec::is_empty) { SETTLE_BLANK } else { SETTLE };

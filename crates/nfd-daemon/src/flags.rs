@@ -10,9 +10,26 @@ use std::str::FromStr;
 use clap::error::ContextKind;
 use clap::{Arg, ArgAction, Command, Parser};
 
-use crate::common::IGNORED_KLOG_FLAGS;
-
 pub(crate) const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
+
+/// klog's flags other than `-v`, each with whether it is a boolean.
+const IGNORED_KLOG_FLAGS: [(&str, bool); 15] = [
+    ("add_dir_header", true),
+    ("alsologtostderr", true),
+    ("alsologtostderrthreshold", false),
+    ("legacy_stderr_threshold_behavior", true),
+    ("log_backtrace_at", false),
+    ("log_dir", false),
+    ("log_file", false),
+    ("log_file_max_size", false),
+    ("log_flush_frequency", false),
+    ("logtostderr", true),
+    ("one_output", true),
+    ("skip_headers", true),
+    ("skip_log_headers", true),
+    ("stderrthreshold", false),
+    ("vmodule", false),
+];
 
 /// The value of a comma-separated flag. `-flag=` is the empty list, and a repeated flag replaces it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! What every NFD daemon shares: Go-style flags, config reload, logs, health, metrics and signals.
 //!
 //! This crate exists to serve Node Feature Discovery's own daemons.
-//! It is not meant for embedding.
+//! It is not meant for embedding. Daemons run on Linux; elsewhere there are only their flags.
 //!
 //! ```no_run
 //! use nfd_daemon::CommonFlags;
@@ -40,19 +40,26 @@
 //! ```
 
 mod common;
+#[cfg(target_os = "linux")]
 mod config;
+#[cfg(target_os = "linux")]
 mod daemon;
 mod environment;
-mod file_watch;
+#[cfg(target_os = "linux")]
+mod file_changes;
 mod flags;
 mod grpc_flags;
+#[cfg(target_os = "linux")]
 mod grpc_health;
+#[cfg(target_os = "linux")]
 mod http;
 mod logs;
 mod old_ports;
+#[cfg(target_os = "linux")]
 mod process;
 
 pub use common::{CommonFlags, Gates};
+#[cfg(target_os = "linux")]
 pub use daemon::{Daemon, run};
 pub use environment::{MissingVariable, namespace, node_name};
 pub use flags::{List, parse_flags, parse_known_flags};

@@ -25,6 +25,7 @@ mod descriptor;
 mod error;
 mod host;
 mod name;
+#[cfg(target_os = "linux")]
 pub mod notices;
 mod scan;
 mod scanner;

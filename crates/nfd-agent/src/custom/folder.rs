@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use nfd_rules::CompiledRule;
@@ -83,7 +82,7 @@ impl Folder {
             match entry.kind {
                 Kind::Folder if descend => files.extend(self.rule_files(host, &path, false)),
                 Kind::Folder => {}
-                _ if entry.name.as_bytes().starts_with(b".") => {}
+                _ if entry.name.as_encoded_bytes().starts_with(b".") => {}
                 _ => files.push(path),
             }
         }

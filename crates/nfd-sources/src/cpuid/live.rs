@@ -9,7 +9,7 @@ pub(crate) fn dump() -> String {
     record().to_string()
 }
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 pub(super) fn record() -> Recording {
     use super::x86::{self, XSAVE_STATE};
 
@@ -27,7 +27,7 @@ pub(super) fn record() -> Recording {
 }
 
 /// The low half of XCR0: the register sets that the kernel saves, and programs may therefore use.
-#[cfg(target_arch = "x86_64")]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #[allow(unsafe_code)]
 fn enabled_state() -> u32 {
     if !is_x86_feature_detected!("xsave") {
@@ -39,7 +39,7 @@ fn enabled_state() -> u32 {
 
 /// The cores of a hybrid processor answer differently. Always asking the same one keeps labels
 /// from changing with the core that a restart happens to land on.
-#[cfg(target_arch = "x86_64")]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn on_first_cpu(ask: impl FnOnce()) {
     use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 
@@ -57,7 +57,7 @@ fn on_first_cpu(ask: impl FnOnce()) {
     }
 }
 
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(all(target_os = "linux", not(target_arch = "x86_64")))]
 #[allow(unsafe_code)]
 pub(super) fn record() -> Recording {
     use nix::libc::{AT_HWCAP, AT_HWCAP2, getauxval};
@@ -81,4 +81,10 @@ pub(super) fn record() -> Recording {
         .ok()
         .and_then(|text| u64::from_str_radix(text.trim().trim_start_matches("0x"), 16).ok());
     Recording::Hwcaps(super::hwcap::Hwcaps { arch, words, midr: midr.unwrap_or(0) })
+}
+
+/// No host is live on another system, so nobody asks.
+#[cfg(not(target_os = "linux"))]
+pub(super) fn record() -> Recording {
+    Recording::Cpuid(std::collections::BTreeMap::new())
 }

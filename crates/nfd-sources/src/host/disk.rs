@@ -1,6 +1,7 @@
 //! A host whose files are on this machine.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
@@ -11,13 +12,14 @@ use nix::errno::Errno;
 use nix::fcntl::{self, OFlag, OpenHow, ResolveFlag};
 use nix::sys::stat::{self, Mode, SFlag};
 
-use super::{Entry, Kind, Stamp, links};
+use super::links::{self, relative};
+use super::{Entry, Kind, Stamp};
 
 /// The host's top folders that a pod has as `/host-<name>`.
 const MOUNTS: [&str; 7] = ["boot", "etc", "lib", "proc", "sys", "usr", "var"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Layout {
+enum Layout {
     /// The root is the host's.
     Native,
     /// The root is a container's, with parts of the host mounted in it.
@@ -30,20 +32,28 @@ pub(super) enum Layout {
 pub(super) struct Disk {
     root_path: PathBuf,
     root: OwnedFd,
-    pub(super) layout: Layout,
+    layout: Layout,
 }
 
 impl Disk {
-    pub(super) fn new(root_path: &Path, layout: Layout) -> io::Result<Self> {
+    fn new(root_path: &Path, layout: Layout) -> io::Result<Self> {
         let flags = OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
         let root = fcntl::open(root_path, flags, Mode::empty())?;
         Ok(Self { root_path: root_path.to_owned(), root, layout })
+    }
+
+    pub(super) fn folder(root: &Path) -> io::Result<Self> {
+        Self::new(root, Layout::Folder)
     }
 
     /// The host of a process whose root is `root`.
     pub(super) fn detect(root: &Path) -> io::Result<Self> {
         let in_pod = MOUNTS.iter().any(|name| root.join(mounted(Path::new(name))).exists());
         Self::new(root, if in_pod { Layout::Pod } else { Layout::Native })
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        self.layout != Layout::Folder
     }
 
     pub(super) fn real_path(&self, path: &Path) -> PathBuf {
@@ -58,8 +68,17 @@ impl Disk {
         }
     }
 
+    pub(super) fn file(&self, path: &Path) -> io::Result<File> {
+        self.open(path, OFlag::O_RDONLY).map(File::from)
+    }
+
+    /// Fails unless the name is in its folder, be it a link that leads nowhere.
+    pub(super) fn check_name(&self, path: &Path) -> io::Result<()> {
+        self.open(path, OFlag::O_PATH | OFlag::O_NOFOLLOW).map(drop)
+    }
+
     /// Opens without ever waiting, as for a FIFO's writer.
-    pub(super) fn open(&self, path: &Path, flags: OFlag) -> io::Result<OwnedFd> {
+    fn open(&self, path: &Path, flags: OFlag) -> io::Result<OwnedFd> {
         let mut flags = flags | OFlag::O_CLOEXEC;
         if !flags.contains(OFlag::O_PATH) {
             flags |= OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
@@ -149,6 +168,8 @@ fn mounted(path: &Path) -> PathBuf {
     OsStr::from_bytes(&[b"host-", path.as_os_str().as_bytes()].concat()).into()
 }
 
-pub(super) fn relative(path: &Path) -> &Path {
-    path.strip_prefix("/").unwrap_or(path)
+/// Whether sysfs says that a device has just gone, or that its driver knows no such value.
+pub(super) fn device_has_no_answer(cause: &io::Error) -> bool {
+    let errno = cause.raw_os_error().map(Errno::from_raw);
+    matches!(errno, Some(Errno::ENODEV | Errno::ENXIO | Errno::ENODATA | Errno::EOPNOTSUPP))
 }

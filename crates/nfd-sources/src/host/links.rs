@@ -3,18 +3,16 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use nix::errno::Errno;
-
 /// As many as Linux follows.
 pub(super) const MAX_LINKS: usize = 40;
 
 /// Resolves `path` as if the root were `/`, to a relative path that is free of links.
 ///
 /// `target_of` tells where a link-free path points, or `None` if it is no link.
-pub(super) fn resolve(
+pub(crate) fn resolve(
     path: &Path,
     follow_last: bool,
-    target_of: impl Fn(&Path) -> io::Result<Option<PathBuf>>,
+    mut target_of: impl FnMut(&Path) -> io::Result<Option<PathBuf>>,
 ) -> io::Result<PathBuf> {
     let mut resolved = PathBuf::new();
     let mut remaining = path.to_owned();
@@ -33,7 +31,7 @@ pub(super) fn resolve(
                 if follow && let Some(target) = target_of(&resolved)? {
                     followed += 1;
                     if followed > MAX_LINKS {
-                        return Err(Errno::ELOOP.into());
+                        return Err(too_many());
                     }
                     resolved.pop();
                     rest = target.join(rest);
@@ -42,6 +40,14 @@ pub(super) fn resolve(
         }
         remaining = rest;
     }
+}
+
+pub(super) fn too_many() -> io::Error {
+    io::Error::other("too many levels of symbolic links")
+}
+
+pub(super) fn relative(path: &Path) -> &Path {
+    path.strip_prefix("/").unwrap_or(path)
 }
 
 #[cfg(test)]

@@ -1,8 +1,12 @@
 //! The one way to a host's files, wherever they are.
 
 pub(crate) mod archive;
+#[cfg(target_os = "linux")]
 mod disk;
-mod links;
+#[cfg(not(target_os = "linux"))]
+#[path = "no_disk.rs"]
+mod disk;
+pub(crate) mod links;
 mod mounts;
 mod tree;
 mod watchdog;
@@ -14,10 +18,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use nix::errno::Errno;
-use nix::fcntl::OFlag;
-
-use self::disk::{Disk, Layout};
+use self::disk::Disk;
 use self::mounts::Sysfs;
 pub(crate) use self::tree::{Node, Tree};
 use self::watchdog::Reads;
@@ -39,6 +40,8 @@ pub(crate) const MAX_FILE_BYTES: usize = 16 << 20;
 /// A relative path, such as `sys/block`, is the host's: in a pod it is found under `/host-sys`.
 /// An absolute one, such as `/proc/modules`, is this process's own. In a folder or a snapshot,
 /// both start at its root, and so does the target of an absolute link.
+///
+/// On other systems than Linux, only a snapshot can be opened.
 ///
 /// What does not exist is `None`, not an error. No read waits for data, not even on a FIFO.
 #[derive(Clone, Debug)]
@@ -100,7 +103,7 @@ impl Host {
     pub fn open(root: impl AsRef<Path>) -> Result<Self> {
         let root = root.as_ref();
         let files = if root.is_dir() {
-            Disk::new(root, Layout::Folder).map(Files::Disk)
+            Disk::folder(root).map(Files::Disk)
         } else {
             File::open(root).and_then(archive::read).map(Files::Memory)
         };
@@ -118,7 +121,7 @@ impl Host {
 
     /// Whether this is the running machine, and not a folder or a snapshot.
     pub(crate) fn is_live(&self) -> bool {
-        matches!(&*self.files, Files::Disk(disk) if disk.layout != Layout::Folder)
+        matches!(&*self.files, Files::Disk(disk) if disk.is_live())
     }
 
     /// Where a path is in this process's file system, to watch it. A snapshot's is nowhere.
@@ -156,9 +159,9 @@ impl Host {
         }
         let read = match &*self.files {
             Files::Disk(disk) => self.watched(path, || {
-                let file = disk.open(path, OFlag::O_RDONLY)?;
+                let file = disk.file(path)?;
                 let mut bytes = Vec::with_capacity(4096);
-                File::from(file).take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+                file.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
                 Ok(bytes)
             }),
             Files::Memory(tree) => tree.read(path).map(<[u8]>::to_vec),
@@ -178,7 +181,7 @@ impl Host {
         let read = match &*self.files {
             // One read gives the whole attribute.
             Files::Disk(disk) => self
-                .watched(path, || File::from(disk.open(path, OFlag::O_RDONLY)?).read(&mut page))
+                .watched(path, || disk.file(path)?.read(&mut page))
                 .map(|length| &page[..length]),
             Files::Memory(tree) => tree.read(path),
         };
@@ -223,7 +226,7 @@ impl Host {
     /// Whether a name that was just listed is gone from its folder.
     pub(crate) fn has_vanished(&self, path: &Path) -> bool {
         let Files::Disk(disk) = &*self.files else { return false };
-        let opened = self.watched(path, || disk.open(path, OFlag::O_PATH | OFlag::O_NOFOLLOW));
+        let opened = self.watched(path, || disk.check_name(path));
         matches!(found(path, opened), Ok(None))
     }
 
@@ -252,7 +255,7 @@ impl Host {
             real = links::resolve(&real.join(target), false, |_| Ok(None))
                 .map_err(|cause| Error::read(path, cause))?;
         }
-        Err(Error::read(path, Errno::ELOOP.into()))
+        Err(Error::read(path, links::too_many()))
     }
 
     fn link_target(&self, path: &Path) -> Result<Option<PathBuf>> {
@@ -295,13 +298,13 @@ pub(crate) fn decode(bytes: Vec<u8>) -> String {
     encoding_rs::UTF_8.decode(&bytes).0.into_owned()
 }
 
-/// Tells absence from failure. sysfs has several ways to say that a device has just gone, or
-/// that an attribute does not apply to it, as `speed` to a link that is down (`EINVAL`) or a
-/// governor to offline CPUs (`EBUSY`).
+/// Tells absence from failure. sysfs has several ways to say that an attribute does not apply to a
+/// device, as `speed` to a link that is down (`EINVAL`) or a governor to offline CPUs (`EBUSY`).
 fn found<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>> {
-    use Errno::{EBUSY, EINVAL, ENODATA, ENODEV, ENOENT, ENOTDIR, ENXIO, EOPNOTSUPP};
-    result.map(Some).or_else(|cause| match cause.raw_os_error().map(Errno::from_raw) {
-        Some(ENOENT | ENOTDIR | ENODEV | ENXIO | EINVAL | EBUSY | ENODATA | EOPNOTSUPP) => Ok(None),
+    use io::ErrorKind::{InvalidInput, NotADirectory, NotFound, ResourceBusy};
+    result.map(Some).or_else(|cause| match cause.kind() {
+        NotFound | NotADirectory | InvalidInput | ResourceBusy => Ok(None),
+        _ if disk::device_has_no_answer(&cause) => Ok(None),
         _ => Err(Error::read(path, cause)),
     })
 }

@@ -1,14 +1,12 @@
 //! A host whose files are in memory.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
-use nix::errno::Errno;
-
-use super::disk::relative;
-use super::{Entry, Kind, Stamp, links};
+use super::links::{self, relative};
+use super::{Entry, Kind, Stamp};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Node {
@@ -47,14 +45,14 @@ impl Tree {
     pub(crate) fn read(&self, path: &Path) -> io::Result<&[u8]> {
         match self.find(path, true)?.1 {
             Node::File(bytes) => Ok(bytes),
-            _ => Err(Errno::EISDIR.into()),
+            _ => Err(ErrorKind::IsADirectory.into()),
         }
     }
 
     pub(super) fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
         match self.find(path, false)?.1 {
             Node::Link(target) => Ok(target.clone()),
-            _ => Err(Errno::EINVAL.into()),
+            _ => Err(ErrorKind::InvalidInput.into()),
         }
     }
 
@@ -64,7 +62,7 @@ impl Tree {
 
     pub(super) fn list(&self, path: &Path) -> io::Result<Vec<Entry>> {
         let (folder, Node::Folder) = self.find(path, true)? else {
-            return Err(Errno::ENOTDIR.into());
+            return Err(ErrorKind::NotADirectory.into());
         };
         let below = self.0.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded));
         Ok(below
@@ -82,7 +80,7 @@ impl Tree {
             _ => Ok(None),
         };
         let path = links::resolve(path, follow_last, target_of)?;
-        let (path, node) = self.0.get_key_value(&path).ok_or(Errno::ENOENT)?;
+        let (path, node) = self.0.get_key_value(&path).ok_or(ErrorKind::NotFound)?;
         Ok((path, node))
     }
 }

@@ -1,24 +1,11 @@
-//! Changes in folders, through inotify.
+//! Changes in folders.
 
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 use std::path::{Path, PathBuf};
 
-use nix::errno::Errno;
-use nix::sys::inotify::{AddWatchFlags as Mask, InitFlags, Inotify, InotifyEvent, WatchDescriptor};
-
-const CHANGES: Mask = Mask::IN_MODIFY
-    .union(Mask::IN_CLOSE_WRITE)
-    .union(Mask::IN_ATTRIB)
-    .union(Mask::IN_CREATE)
-    .union(Mask::IN_DELETE)
-    .union(Mask::IN_MOVE)
-    .union(Mask::IN_DELETE_SELF)
-    .union(Mask::IN_MOVE_SELF)
-    .union(Mask::IN_ONLYDIR)
-    // IN_EXCL_UNLINK: a write to a file that was replaced says nothing about its successor.
-    .union(Mask::from_bits_retain(nix::libc::IN_EXCL_UNLINK));
+use super::inotify::{Action, Event, Inotify, WatchDescriptor};
 
 /// What happened in a watched folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,10 +44,10 @@ struct Watch {
 impl<Key: Copy> FolderWatch<Key> {
     /// Starts watching. Fails where the user's inotify limits are used up.
     pub fn open(folders: impl IntoIterator<Item = (Key, PathBuf)>) -> io::Result<Self> {
-        let inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC)?;
+        let mut inotify = Inotify::open()?;
         let folders = folders.into_iter().map(|(key, path)| {
             let path = std::path::absolute(path)?;
-            Ok(Folder { key, watch: Some(watch(&inotify, &path)?), path })
+            Ok(Folder { key, watch: Some(watch(&mut inotify, &path)?), path })
         });
         Ok(Self { folders: folders.collect::<io::Result<_>>()?, inotify })
     }
@@ -68,64 +55,54 @@ impl<Key: Copy> FolderWatch<Key> {
     /// Takes all waiting changes, oldest first. It also renews lost watches.
     pub fn drain(&mut self) -> Vec<(Key, FolderChange)> {
         let mut changes = Vec::new();
-        while let Ok(events) = self.inotify.read_events() {
-            for event in &events {
-                let seen = self.folders.iter().map(|folder| (folder.key, folder.change(event)));
-                changes.extend(seen.filter_map(|(key, change)| Some((key, change?))));
-            }
+        for event in self.inotify.events() {
+            let seen = self.folders.iter().map(|folder| (folder.key, folder.change(&event)));
+            changes.extend(seen.filter_map(|(key, change)| Some((key, change?))));
         }
-        for index in 0..self.folders.len() {
-            let folder = &mut self.folders[index];
-            let renewed = watch(&self.inotify, &folder.path).ok();
-            let old = std::mem::replace(&mut folder.watch, renewed);
-            if old != renewed {
+        for folder in &mut self.folders {
+            let renewed = watch(&mut self.inotify, &folder.path).ok();
+            if folder.watch != renewed {
+                folder.watch = renewed;
                 changes.push((folder.key, FolderChange::Unknown));
             }
-            let descriptor = |watch: Option<Watch>| watch.map(|watch| watch.descriptor);
-            if let Some(old) = descriptor(old)
-                && !self.folders.iter().any(|folder| descriptor(folder.watch) == Some(old))
-            {
-                // The kernel has already dropped the watch of a deleted folder.
-                let _ = self.inotify.rm_watch(old);
-            }
         }
+        let in_use = self.folders.iter().filter_map(|folder| folder.watch);
+        self.inotify.keep_only(in_use.map(|watch| watch.descriptor));
         changes
     }
 }
 
 impl<Key> AsRawFd for FolderWatch<Key> {
     fn as_raw_fd(&self) -> RawFd {
-        self.inotify.as_fd().as_raw_fd()
+        self.inotify.as_raw_fd()
     }
 }
 
 impl<Key> Folder<Key> {
-    fn change(&self, event: &InotifyEvent) -> Option<FolderChange> {
-        if event.mask.contains(Mask::IN_Q_OVERFLOW) {
-            return Some(FolderChange::Unknown);
+    fn change(&self, event: &Event) -> Option<FolderChange> {
+        let Event::At { watch, name, action } = event else { return Some(FolderChange::Unknown) };
+        if self.watch != Some(Watch { descriptor: *watch, on_ancestor: false }) {
+            return None;
         }
-        self.watch.filter(|watch| watch.descriptor == event.wd && !watch.on_ancestor)?;
-        Some(match event.name.clone() {
-            None => FolderChange::Unknown,
-            Some(name) if event.mask.contains(Mask::IN_MODIFY) => FolderChange::Writing(name),
-            Some(name) if event.mask.intersects(Mask::IN_CREATE | Mask::IN_ATTRIB) => {
-                FolderChange::Touched(name)
-            }
-            Some(name) => FolderChange::Written(name),
+        Some(match (name.clone(), action) {
+            (None, _) => FolderChange::Unknown,
+            (Some(name), Action::Writing) => FolderChange::Writing(name),
+            (Some(name), Action::Written) => FolderChange::Written(name),
+            (Some(name), Action::Touched) => FolderChange::Touched(name),
         })
     }
 }
 
-fn watch(inotify: &Inotify, folder: &Path) -> nix::Result<Watch> {
+fn watch(inotify: &mut Inotify, folder: &Path) -> io::Result<Watch> {
+    use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
     for path in folder.ancestors() {
-        match inotify.add_watch(path, CHANGES) {
-            Err(Errno::ENOENT | Errno::ENOTDIR | Errno::EACCES) => {}
-            added => {
-                return added.map(|descriptor| Watch { descriptor, on_ancestor: path != folder });
-            }
+        match inotify.watch_folder(path) {
+            Ok(descriptor) => return Ok(Watch { descriptor, on_ancestor: path != folder }),
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory | PermissionDenied) => {}
+            Err(error) => return Err(error),
         }
     }
-    Err(Errno::ENOENT)
+    Err(NotFound.into())
 }
 
 #[cfg(test)]

@@ -10,16 +10,9 @@ use nix::sys::socket::{
 };
 
 use crate::SourceName;
+use crate::descriptor::Uevent;
 
 const KERNEL_GROUP: u32 = 1;
-
-/// What sources ask about an event.
-#[derive(Clone, Copy)]
-pub(crate) struct Uevent<'a> {
-    pub subsystem: &'a str,
-    /// Below `/sys`, as in `/module/kvm`.
-    pub path: &'a str,
-}
 
 /// A subscription to kernel uevents. It needs no capability.
 #[derive(Debug)]

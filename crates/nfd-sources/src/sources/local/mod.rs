@@ -6,7 +6,6 @@ mod room;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -96,16 +95,24 @@ impl Local {
         let mut before = std::mem::take(&mut self.files);
         let mut all_are_known = true;
         let mut room = Room::default();
-        for entry in entries.into_iter().filter(|entry| !entry.name.as_bytes().starts_with(b".")) {
+        for entry in
+            entries.into_iter().filter(|entry| !entry.name.as_encoded_bytes().starts_with(b"."))
+        {
             let path = Path::new(FEATURES_DIR).join(&entry.name);
             let warn = |problem| scan.warn(Error::malformed(&path, problem));
-            let is_finished = !scan.unfinished.contains(&entry.name);
-            let read = is_finished.then(|| scan.host.read(&path, MAX_FILE_BYTES));
-            let file = match read.and_then(|read| read.map_err(|error| scan.fail(error)).ok()) {
+            let read = if scan.unfinished.contains(&entry.name) {
+                None
+            } else {
+                scan.host.read(&path, MAX_FILE_BYTES).map_err(|error| scan.fail(error)).ok()
+            };
+            let file = match read {
                 Some(bytes) => bytes.map(|bytes| FeatureFile::parse(&decode(bytes), warn)),
                 None => {
-                    all_are_known &= before.contains_key(&entry.name);
-                    before.remove(&entry.name)
+                    let last_good = before.remove(&entry.name);
+                    if last_good.is_none() {
+                        all_are_known = false;
+                    }
+                    last_good
                 }
             };
             if let Some(file) = file {
