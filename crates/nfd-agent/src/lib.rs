@@ -1,7 +1,8 @@
 //! The worker: discovers a host, runs custom rules on what it finds, and publishes both.
 //!
 //! A [`Worker`] follows a host and hands each change to a [`Publisher`]. [`Discovery`] is its
-//! synchronous part, which needs no cluster.
+//! synchronous part, which needs no cluster and also reads snapshots on other systems than Linux.
+//! Without the default feature `grpc`, the crate has no `GrpcPublisher` and needs no tonic.
 //!
 //! ```
 //! use nfd_agent::{Config, Discovery};
@@ -26,16 +27,24 @@
 mod config;
 mod custom;
 mod discovery;
+#[cfg(target_os = "linux")]
 mod hold;
+#[cfg(target_os = "linux")]
 mod metrics;
 mod problems;
 mod publish;
+#[cfg(target_os = "linux")]
 mod tracker;
+#[cfg(target_os = "linux")]
 mod triggers;
+#[cfg(target_os = "linux")]
 mod worker;
 
 pub use config::{Config, CoreConfig, OwnerRef, SourcesConfig, UnknownOwnerRef};
 pub use custom::CustomRule;
 pub use discovery::{Discovery, Found};
-pub use publish::{GrpcPublisher, Identity, NodeFeaturePublisher, PublishError, Publisher};
+#[cfg(feature = "grpc")]
+pub use publish::GrpcPublisher;
+pub use publish::{Identity, NodeFeaturePublisher, PublishError, Publisher};
+#[cfg(target_os = "linux")]
 pub use worker::Worker;

@@ -11,14 +11,13 @@ use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 
 use crate::metrics::Metrics;
+use crate::publish::POD_INTERFACES;
 use crate::tracker::Tracker;
 use crate::triggers::{Triggers, sleep_until};
 use crate::{Config, Discovery, Found, PublishError, Publisher};
 
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
 const ONESHOT_ATTEMPTS: u32 = 4;
-/// It changes with every pod, so its changes wait for the timer or for another write.
-pub(crate) const POD_INTERFACES: &str = "network.virtual";
 
 /// Keeps what a [`Publisher`] holds equal to what a host has.
 pub struct Worker<P> {

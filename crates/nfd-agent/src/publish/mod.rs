@@ -1,5 +1,6 @@
 //! Where the worker's findings go.
 
+#[cfg(feature = "grpc")]
 mod grpc;
 mod node_feature;
 mod owners;
@@ -7,12 +8,17 @@ mod sets;
 
 use std::time::Duration;
 
+#[cfg(feature = "grpc")]
 pub use grpc::GrpcPublisher;
 use nfd_features::compact::Reference;
+#[cfg(feature = "grpc")]
 use nfd_grpc::CallError;
 pub use node_feature::{Identity, NodeFeaturePublisher};
 
 use crate::{CoreConfig, Found};
+
+/// It changes with every pod, so its changes wait for the timer or for another write.
+pub(crate) const POD_INTERFACES: &str = "network.virtual";
 
 /// Carries a node's features and labels to the master.
 pub trait Publisher {
@@ -43,6 +49,7 @@ pub enum PublishError {
     #[error(transparent)]
     Api(#[from] nfd_api::Error),
     /// A call to the master failed.
+    #[cfg(feature = "grpc")]
     #[error(transparent)]
     Grpc(#[from] CallError),
     /// The API server, or its etcd, takes no object of this size.
@@ -68,9 +75,13 @@ impl PublishError {
     /// What kind of failure this is, as an HTTP status.
     pub(crate) fn code(&self) -> Option<u16> {
         match self {
+            #[cfg(feature = "grpc")]
             Self::Grpc(CallError::Unavailable(_)) => Some(503),
+            #[cfg(feature = "grpc")]
             Self::Grpc(CallError::Refused(_)) => Some(400),
-            Self::Connect(_) | Self::Grpc(_) => None,
+            #[cfg(feature = "grpc")]
+            Self::Grpc(_) => None,
+            Self::Connect(_) => None,
             Self::Api(error) => error.code(),
             Self::TooLarge { .. } => Some(413),
             Self::Forgotten(_) => Some(410),

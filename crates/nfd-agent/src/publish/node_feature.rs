@@ -40,7 +40,7 @@ pub struct Identity {
 /// Keeps the NodeFeature that is named after the node.
 pub struct NodeFeaturePublisher {
     worker: Identity,
-    kubeconfig: Option<PathBuf>,
+    credentials: Credentials,
     client: Option<Client>,
     owners: Owners,
     sets: Sets,
@@ -48,6 +48,14 @@ pub struct NodeFeaturePublisher {
     forgotten: Vec<Reference>,
     /// The object as last read or written.
     stored: Option<Stored>,
+}
+
+/// Where the client comes from.
+enum Credentials {
+    /// This kubeconfig, the default one or the pod's service account.
+    Read(Option<PathBuf>),
+    /// The caller, whose client renews its own login.
+    Given(Client),
 }
 
 struct Stored {
@@ -98,10 +106,18 @@ struct Spec<'a> {
 impl NodeFeaturePublisher {
     /// Reads no credentials yet, so a worker that publishes nothing needs none.
     pub fn new(worker: Identity, kubeconfig: Option<&Path>) -> Self {
-        let kubeconfig = kubeconfig.map(Path::to_owned);
+        Self::using(worker, Credentials::Read(kubeconfig.map(Path::to_owned)))
+    }
+
+    /// Publishes through a client that the caller has, such as one made from a `kube::Client`.
+    pub fn with_client(worker: Identity, client: Client) -> Self {
+        Self::using(worker, Credentials::Given(client))
+    }
+
+    fn using(worker: Identity, credentials: Credentials) -> Self {
         let sets = Sets::new(&worker.namespace);
         let (client, owners, forgotten, stored) = Default::default();
-        Self { worker, kubeconfig, client, owners, sets, forgotten, stored }
+        Self { worker, credentials, client, owners, sets, forgotten, stored }
     }
 
     /// Reads the credentials now, to find out early whether they are usable. Sends nothing.
@@ -109,12 +125,18 @@ impl NodeFeaturePublisher {
         if let Some(client) = &self.client {
             return Ok(client.clone());
         }
-        Ok(self.client.insert(Client::connect(self.kubeconfig.as_deref(), None).await?).clone())
+        let client = match &self.credentials {
+            Credentials::Read(kubeconfig) => Client::connect(kubeconfig.as_deref(), None).await?,
+            Credentials::Given(client) => client.clone(),
+        };
+        Ok(self.client.insert(client).clone())
     }
 
     /// Credentials that were refused may have been rotated, so the next attempt reads them again.
     fn note(&mut self, failure: &Error) {
-        self.client.take_if(|_| failure.code() == Some(401));
+        if failure.code() == Some(401) {
+            self.client = None;
+        }
     }
 
     fn collection(&self) -> ApiPath {

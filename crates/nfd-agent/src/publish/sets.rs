@@ -6,8 +6,8 @@ use nfd_api::{Backoff, Client, Error, NODE_FEATURE_SETS, SIGN, SetError, StoredS
 use nfd_features::compact::{Fault, LargeSet, Partial, Reference, refer};
 use nfd_features::{FeatureName, Features, Pool};
 
+use super::POD_INTERFACES;
 use crate::problems::Problems;
-use crate::worker::POD_INTERFACES;
 
 /// The collector may have found a set unused just before this node began to use it.
 const CHECKS: Backoff = Backoff::new(Duration::from_secs(4), Duration::from_secs(300));
