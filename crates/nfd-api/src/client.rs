@@ -16,7 +16,7 @@ use crate::bearer::Bearer;
 use crate::connections::Connections;
 use crate::error::{Cause, Status};
 use crate::skim::read_whole;
-use crate::{ApiPath, Error, Meta};
+use crate::{ApiPath, Decoder, Error, Meta};
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
@@ -64,8 +64,10 @@ struct Version {
 }
 
 impl Client {
-    // Public for tests, which put a service of their own in place of the API server.
-    #[doc(hidden)]
+    /// Sends through a client that the caller already has, with its login, proxy and middleware.
+    ///
+    /// Deadlines still hold. If that client retries by itself, a request can be sent again until
+    /// its deadline.
     pub fn over(inner: kube::Client) -> Self {
         // The API server names the writer in `managedFields` after what stands before the slash.
         let program = std::env::current_exe().ok();
@@ -103,6 +105,16 @@ impl Client {
     /// Reads an object into any type that fits a part of it.
     pub async fn get<T: DeserializeOwned>(&self, object: &ApiPath) -> Result<T, Error> {
         self.exchange(Call::read("get", JSON), object, Vec::new()).await
+    }
+
+    /// Reads one object through a decoder.
+    pub async fn get_with<D: Decoder>(
+        &self,
+        object: &ApiPath,
+        decoder: &mut D,
+    ) -> Result<D::Output, Error> {
+        let reply = self.fetch(&Call::read("get", JSON), object, Vec::new()).await?;
+        decoder.decode_json(&reply).map_err(|error| Cause::json(error).during("get", object))
     }
 
     /// Reads an object's metadata; the rest is not sent.

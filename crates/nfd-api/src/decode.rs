@@ -3,10 +3,8 @@
 use serde::Deserialize;
 use serde::de::{Error as _, IgnoredAny};
 
-use crate::client::{Call, JSON};
-use crate::error::Cause;
+use crate::Meta;
 use crate::skim::{Miss, skim};
-use crate::{ApiPath, Client, Error, Meta};
 
 /// An object's spec or status does not have the expected shape.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -121,17 +119,5 @@ pub(crate) fn first_object<D: Decoder>(
             let (envelope, length) = first_value::<Envelope>(bytes)?;
             Ok((decoder.decode(envelope.metadata, Err(error.into())), length))
         }
-    }
-}
-
-impl Client {
-    /// Reads one object through a decoder.
-    pub async fn get_with<D: Decoder>(
-        &self,
-        object: &ApiPath,
-        decoder: &mut D,
-    ) -> Result<D::Output, Error> {
-        let reply = self.fetch(&Call::read("get", JSON), object, Vec::new()).await?;
-        decoder.decode_json(&reply).map_err(|error| Cause::json(error).during("get", object))
     }
 }

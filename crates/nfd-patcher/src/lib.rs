@@ -1,11 +1,11 @@
 //! Gives a Node what is wanted on it, and touches nothing else.
 //!
 //! [`NodeDecoder`] keeps of a Node what a plan needs, [`plan`] is a pure diff of that against
-//! [`Wanted`](nfd_policy::Wanted), and [`Plan::apply`] sends the requests.
+//! [`Wanted`](nfd_policy::Wanted), and [`Plan::apply`] sends the requests. That takes the default
+//! feature `apply`, without which the crate needs neither kube nor tokio.
 //!
 //! ```
-//! use nfd_api::Decoder;
-//! use nfd_patcher::{NodeDecoder, Options, plan};
+//! use nfd_patcher::{Decoder, NodeDecoder, Options, plan};
 //! use nfd_policy::{Config, Wanted};
 //!
 //! let config = Config::default();
@@ -18,6 +18,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "apply")]
+mod apply;
 mod change;
 mod cursor;
 mod node;
@@ -28,5 +30,6 @@ mod tests;
 mod tracking;
 
 pub use change::{Change, SkipReason, Skipped};
+pub use nfd_api::Decoder;
 pub use node::{NodeDecoder, NodeState};
 pub use plan::{Options, Plan, plan, plan_prune};

@@ -1,30 +1,30 @@
 //! The requests that carry a plan out.
 
-use nfd_api::{Client, Error, NODES};
 use nfd_policy::Kind;
 use nfd_rules::Taint;
 use serde::Serialize;
 
 use crate::plan::Notes;
-use crate::{Change, NodeState, Plan};
+use crate::{Change, NodeState};
 
 /// One JSON merge patch. An item and its tracking entry always travel in the same one, so a crash
 /// between two patches leaves no orphan.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Patch {
     #[serde(skip)]
-    node: String,
-    metadata: Metadata,
+    #[cfg_attr(not(feature = "apply"), expect(dead_code))]
+    pub(crate) node: String,
+    pub(crate) metadata: Metadata,
     #[serde(skip_serializing_if = "Option::is_none")]
     spec: Option<Spec>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Status>,
+    pub(crate) status: Option<Status>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Metadata {
-    resource_version: String,
+pub(crate) struct Metadata {
+    pub(crate) resource_version: String,
     #[serde(skip_serializing_if = "Notes::is_empty")]
     labels: Notes,
     #[serde(skip_serializing_if = "Notes::is_empty")]
@@ -37,7 +37,7 @@ struct Spec {
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct Status {
+pub(crate) struct Status {
     capacity: Notes,
     allocatable: Notes,
 }
@@ -87,32 +87,5 @@ impl Patch {
     fn is_empty(&self) -> bool {
         let Metadata { labels, annotations, .. } = &self.metadata;
         labels.is_empty() && annotations.is_empty() && self.spec.is_none() && self.status.is_none()
-    }
-}
-
-impl Plan {
-    /// Sends the plan, and gives the Node's new resource version if anything was sent.
-    ///
-    /// The API server answers with a conflict if the Node has changed since it was read; read it
-    /// and plan again. `may_write` is asked before each request, and a no ends the plan early.
-    pub async fn apply(
-        &self,
-        client: &Client,
-        may_write: impl Fn() -> bool,
-    ) -> Result<Option<String>, Error> {
-        let mut version = None;
-        for patch in self.patches.iter().take_while(|_| may_write()) {
-            let path = NODES.named(&patch.node);
-            let path = if patch.status.is_some() { path.status() } else { path };
-            let written = match version.take() {
-                None => client.patch_for_version(&path, patch).await?,
-                Some(resource_version) => {
-                    let metadata = Metadata { resource_version, ..patch.metadata.clone() };
-                    client.patch_for_version(&path, &Patch { metadata, ..patch.clone() }).await?
-                }
-            };
-            version = Some(written);
-        }
-        Ok(version)
     }
 }
