@@ -2,18 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use oci_client::annotations::{ORG_OPENCONTAINERS_IMAGE_CREATED, ORG_OPENCONTAINERS_IMAGE_TITLE};
-use oci_client::manifest::{
-    OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest,
-};
-use oci_client::secrets::RegistryAuth;
+use oci_spec::image::{ANNOTATION_CREATED, ANNOTATION_TITLE};
 use reqwest::Url;
 use reqwest::header::{HeaderMap, LOCATION};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::content::{self, Descriptor, Digest, MAX_MANIFEST_BYTES};
-use super::session::{Action, Session};
+use super::session::{Action, Authorization, OCI_INDEX, OCI_MANIFEST, Session};
 use super::{ARTIFACT_TYPE, Error, LAYER_TYPE, referrers};
 use crate::Spec;
 
@@ -30,6 +26,32 @@ struct Index {
     manifests: Vec<Box<RawValue>>,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Artifact {
+    schema_version: u8,
+    media_type: &'static str,
+    artifact_type: &'static str,
+    config: Entry,
+    layers: [Entry; 1],
+    subject: Descriptor,
+    annotations: Annotations,
+}
+
+/// A descriptor with what it says about its content.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry {
+    #[serde(flatten)]
+    descriptor: Descriptor,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    artifact_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    annotations: Annotations,
+}
+
+type Annotations = BTreeMap<&'static str, String>;
+
 impl Session {
     pub(super) async fn attach(
         &mut self,
@@ -37,28 +59,29 @@ impl Session {
         spec: &Spec,
     ) -> Result<String, Error> {
         // A token for pulling would be refused, and not always with a challenge to get another.
-        (self.actions, self.authorization) = ("pull,push", RegistryAuth::Anonymous);
+        (self.actions, self.authorization) = ("pull,push", Authorization::Anonymous);
         self.push_blob(EMPTY_CONFIG).await?;
         self.push_blob(spec.text()).await?;
         let manifest = artifact(subject, spec);
         let body = encode(&manifest)?;
-        let entry = OciDescriptor {
-            artifact_type: manifest.artifact_type,
+        let entry = Entry {
+            artifact_type: Some(ARTIFACT_TYPE),
             annotations: manifest.annotations,
-            ..descriptor(OCI_IMAGE_MEDIA_TYPE, body.get())
+            ..entry(OCI_MANIFEST, body.get())
         };
-        let answer = self.push_manifest(&entry.digest, OCI_IMAGE_MEDIA_TYPE, &body).await?;
+        let digest = entry.descriptor.digest.as_str();
+        let answer = self.push_manifest(digest, OCI_MANIFEST, &body).await?;
 
         // A registry that lists the artifact among the referrers by itself says so.
         if answer.get("OCI-Subject").is_none_or(|listed| listed != subject.digest.as_str()) {
             let mut manifests = self.fallback_entries(&subject.digest).await?;
             manifests.push(encode(&entry)?);
-            let media_type = OCI_IMAGE_INDEX_MEDIA_TYPE;
+            let media_type = OCI_INDEX;
             let index = encode(&Index { schema_version: 2, media_type, manifests })?;
             self.push_manifest(&referrers::fallback_tag(&subject.digest), media_type, &index)
                 .await?;
         }
-        Ok(entry.digest)
+        Ok(digest.to_owned())
     }
 
     async fn push_blob(&mut self, body: &str) -> Result<(), Error> {
@@ -88,38 +111,24 @@ impl Session {
     }
 }
 
-fn artifact(subject: &Descriptor, spec: &Spec) -> OciImageManifest {
-    let annotation = |name: &str, value: String| Some(BTreeMap::from([(name.to_owned(), value)]));
-    let layer = OciDescriptor {
-        annotations: annotation(ORG_OPENCONTAINERS_IMAGE_TITLE, FILE_NAME.into()),
-        ..descriptor(LAYER_TYPE, spec.text())
-    };
-    OciImageManifest {
-        media_type: Some(OCI_IMAGE_MEDIA_TYPE.into()),
-        artifact_type: Some(ARTIFACT_TYPE.into()),
-        config: descriptor("application/vnd.oci.empty.v1+json", EMPTY_CONFIG),
-        layers: vec![layer],
-        subject: Some(pointer(&subject.media_type, &subject.digest, subject.size)),
+fn artifact(subject: &Descriptor, spec: &Spec) -> Artifact {
+    let title = [(ANNOTATION_TITLE, FILE_NAME.to_owned())];
+    Artifact {
+        schema_version: 2,
+        media_type: OCI_MANIFEST,
+        artifact_type: ARTIFACT_TYPE,
+        config: entry("application/vnd.oci.empty.v1+json", EMPTY_CONFIG),
+        layers: [Entry { annotations: title.into(), ..entry(LAYER_TYPE, spec.text()) }],
+        subject: subject.clone(),
         // With its fraction of a second, so that of two in quick succession the later is newer.
-        annotations: annotation(
-            ORG_OPENCONTAINERS_IMAGE_CREATED,
-            jiff::Timestamp::now().to_string(),
-        ),
-        ..OciImageManifest::default()
+        annotations: [(ANNOTATION_CREATED, jiff::Timestamp::now().to_string())].into(),
     }
 }
 
-fn descriptor(media_type: &str, content: &str) -> OciDescriptor {
-    pointer(media_type, &Digest::of(content.as_bytes()), content.len())
-}
-
-fn pointer(media_type: &str, digest: &Digest, size: usize) -> OciDescriptor {
-    OciDescriptor {
-        media_type: media_type.into(),
-        digest: digest.as_str().into(),
-        size: size as i64,
-        ..OciDescriptor::default()
-    }
+fn entry(media_type: &str, content: &str) -> Entry {
+    let digest = Digest::of(content.as_bytes());
+    let descriptor = Descriptor { media_type: media_type.into(), digest, size: content.len() };
+    Entry { descriptor, artifact_type: None, annotations: Annotations::new() }
 }
 
 fn encode(value: &impl Serialize) -> Result<Box<RawValue>, Error> {

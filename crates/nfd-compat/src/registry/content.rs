@@ -1,10 +1,9 @@
 //! The bodies of answers: bounded, and verified against their digests.
 
 use data_encoding::HEXLOWER;
-use oci_client::errors::OciEnvelope;
 use reqwest::Response;
 use reqwest::header::{AsHeaderName, CONTENT_TYPE};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest as _, Sha256, Sha512};
 
 use super::{
@@ -16,7 +15,7 @@ use super::{
 pub(super) const MAX_MANIFEST_BYTES: usize = 4 << 20;
 
 /// A well-formed digest, which is therefore safe in an address and in a message.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(try_from = "String")]
 pub(super) struct Digest(String);
 
@@ -55,13 +54,25 @@ impl Digest {
 }
 
 /// A pointer to a manifest or blob.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Descriptor {
     #[serde(default)]
     pub media_type: String,
     pub digest: Digest,
     pub size: usize,
+}
+
+/// The body of a failure. Its codes are not read, since registries add their own.
+#[derive(Default, Deserialize)]
+struct Complaints {
+    errors: Vec<Complaint>,
+}
+
+#[derive(Deserialize)]
+struct Complaint {
+    #[serde(default)]
+    message: String,
 }
 
 impl Session {
@@ -116,9 +127,7 @@ pub(super) async fn read(
 
 /// An error status, with the registry's explanation if it is in the standard form.
 fn complaint(what: &'static str, status: u16, body: &[u8]) -> Error {
-    let errors = serde_json::from_slice::<OciEnvelope>(body)
-        .map(|envelope| envelope.errors)
-        .unwrap_or_default();
+    let Complaints { errors } = serde_json::from_slice(body).unwrap_or_default();
     let said: String = errors.iter().map(|error| format!(": {}", error.message)).collect();
     Error::bad_answer(what, format!("HTTP status {status}{said}"))
 }

@@ -2,13 +2,15 @@
 
 use std::{fmt, time::Duration};
 
-use oci_client::manifest::{IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE};
 use reqwest::header::CONTENT_TYPE;
 use serde::Deserialize;
 
 use super::content::{self, Descriptor, Digest, MAX_MANIFEST_BYTES};
 use super::{Error, LAYER_TYPE, Options, Platform, session::Session};
 use crate::{MAX_SPEC_BYTES, Spec};
+
+const CONFIG_TYPES: [&str; 2] =
+    ["application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json"];
 
 /// An image in a registry, pinned to the digest that its name had when it was opened.
 pub struct Image {
@@ -145,9 +147,7 @@ async fn resolve(session: &mut Session) -> Result<(Descriptor, Vec<Build>), Erro
         digest,
         size: bytes.len(),
     };
-    let is_image = |config: &Descriptor| {
-        [IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE].contains(&&*config.media_type)
-    };
+    let is_image = |config: &Descriptor| CONFIG_TYPES.contains(&&*config.media_type);
     let Some(config) = manifest.config.filter(is_image) else {
         return Ok((root, manifest.manifests.unwrap_or_default()));
     };

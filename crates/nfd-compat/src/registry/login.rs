@@ -1,12 +1,11 @@
 //! Answers a registry's demand for a login.
 
-use oci_client::secrets::RegistryAuth;
 use reqwest::{Response, Url, header};
 use serde::Deserialize;
 
 use super::{
     Error, Login, content, credentials,
-    session::{Action, Session},
+    session::{Action, Authorization, Session},
 };
 
 const WHAT: &str = "the login";
@@ -51,16 +50,16 @@ impl Session {
             });
         }
         let direct = match self.login.clone() {
-            Login::Password(user, password) => RegistryAuth::Basic(user, password),
-            Login::Token(token) => RegistryAuth::Bearer(token),
-            _ => RegistryAuth::Anonymous,
+            Login::Password(user, password) => Authorization::Basic(user, password),
+            Login::Token(token) => Authorization::Bearer(token),
+            _ => Authorization::Anonymous,
         };
         self.authorization = match (TokenService::named_in(challenge), direct) {
-            (None, direct) | (_, direct @ RegistryAuth::Bearer(_)) => direct,
-            (Some(service), direct) => RegistryAuth::Bearer(self.token(service, &direct).await?),
+            (None, direct) | (_, direct @ Authorization::Bearer(_)) => direct,
+            (Some(service), direct) => Authorization::Bearer(self.token(service, &direct).await?),
         };
         match &self.authorization {
-            RegistryAuth::Bearer(token) if !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            Authorization::Bearer(token) if !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
                 Err(self.refusal())
             }
             _ => Ok(()),
@@ -70,7 +69,7 @@ impl Session {
     async fn token(
         &self,
         TokenService { realm, service }: TokenService,
-        direct: &RegistryAuth,
+        direct: &Authorization,
     ) -> Result<String, Error> {
         let realm = Url::parse(&realm).map_err(|error| Error::bad_answer(WHAT, error))?;
         self.refuse_downgrade(&realm)?;

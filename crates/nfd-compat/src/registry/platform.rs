@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use oci_client::config::Architecture;
+use oci_spec::image::Arch;
 use serde::Deserialize;
 
 use super::Error;
@@ -26,7 +26,7 @@ impl Platform {
 
     /// Linux on this machine's architecture.
     pub fn host() -> Self {
-        Self::new("linux", &Architecture::default().to_string())
+        Self::new("linux", &Arch::default().to_string())
     }
 
     /// Attestations stand in an index under the platform `unknown/unknown`.

@@ -1,12 +1,11 @@
 //! Requests to one repository.
 //!
-//! `oci-client` gives the grammar of names and the types of manifests, but sends nothing. It reads
-//! one page of referrers, reads answers of any size, and after a redirect to another host sends the
-//! credentials there as soon as that host redirects to itself.
+//! The `oci-client` crate would not do. It reads one page of referrers, reads answers of any size,
+//! and after a redirect to another host sends the credentials there if that host redirects to itself.
 
 use std::time::Duration;
 
-use oci_client::{Reference, manifest, secrets::RegistryAuth};
+use oci_spec::distribution::Reference;
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url, header, redirect};
 
 use super::{Error, Login, Options, content, error::quoted};
@@ -14,12 +13,21 @@ use super::{Error, Login, Options, content, error::quoted};
 const MAX_REDIRECTS: usize = 10;
 const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
 const USER_AGENT: &str = concat!("nfd/", env!("CARGO_PKG_VERSION"));
+pub(super) const OCI_INDEX: &str = "application/vnd.oci.image.index.v1+json";
+pub(super) const OCI_MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const MANIFEST_TYPES: [&str; 4] = [
-    manifest::OCI_IMAGE_INDEX_MEDIA_TYPE,
-    manifest::OCI_IMAGE_MEDIA_TYPE,
-    manifest::IMAGE_MANIFEST_LIST_MEDIA_TYPE,
-    manifest::IMAGE_MANIFEST_MEDIA_TYPE,
+    OCI_INDEX,
+    OCI_MANIFEST,
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
 ];
+
+/// What a request says about who sends it.
+pub(super) enum Authorization {
+    Anonymous,
+    Basic(String, String),
+    Bearer(String),
+}
 
 /// What to do at an address.
 #[derive(Clone, Copy)]
@@ -43,7 +51,7 @@ pub(super) struct Session {
     /// Why Docker had no login to give.
     pub why_no_login: Option<String>,
     /// What the last login gave.
-    pub authorization: RegistryAuth,
+    pub authorization: Authorization,
     /// What to ask a token service for.
     pub actions: &'static str,
 }
@@ -69,7 +77,7 @@ impl Session {
             reference,
             login: options.login.clone(),
             why_no_login: None,
-            authorization: RegistryAuth::Anonymous,
+            authorization: Authorization::Anonymous,
             actions: "pull",
         })
     }
@@ -118,7 +126,7 @@ impl Session {
         action: Action<'_>,
         mut url: Url,
         owner: &Url,
-        authorization: &RegistryAuth,
+        authorization: &Authorization,
     ) -> Result<Response, Error> {
         for _ in 0..=MAX_REDIRECTS {
             self.refuse_downgrade(&url)?;
@@ -136,9 +144,9 @@ impl Session {
             };
             let request = match authorization {
                 _ if url.origin() != owner.origin() => request,
-                RegistryAuth::Anonymous => request,
-                RegistryAuth::Basic(user, password) => request.basic_auth(user, Some(password)),
-                RegistryAuth::Bearer(token) => request.bearer_auth(token),
+                Authorization::Anonymous => request,
+                Authorization::Basic(user, password) => request.basic_auth(user, Some(password)),
+                Authorization::Bearer(token) => request.bearer_auth(token),
             };
             let response = self.send(request).await?;
             match content::header(&response, header::LOCATION)
