@@ -11,8 +11,14 @@ use crate::output::Output;
 #[derive(clap::Subcommand)]
 pub(crate) enum Export {
     /// Print the features that a worker would publish: flags, attributes and instances
+    #[command(after_help = "Examples:
+  nfd export features --path features.json
+  nfd export features --host-root node-1.tar.gz")]
     Features(Options),
     /// Print the labels that a worker would publish
+    #[command(after_help = "Examples:
+  nfd export labels
+  nfd export labels --config nfd-worker.conf")]
     Labels(Options),
 }
 

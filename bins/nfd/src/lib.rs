@@ -16,6 +16,10 @@ use nfd_terminal::{Outcome, Shell};
 /// Node Feature Discovery on the command line.
 #[derive(Parser)]
 #[command(name = "nfd", version)]
+#[command(after_help = "Examples:
+  nfd export labels
+  nfd snapshot --path node-1.tar.gz
+  nfd compat validate-node --image registry.example.com/app:1.2")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -27,11 +31,15 @@ enum Command {
     #[command(subcommand)]
     Export(export::Export),
     /// Write an archive of the files that discovery reads, for use with --host-root
+    #[command(after_help = "Examples:
+  nfd snapshot --path node-1.tar.gz")]
     Snapshot(snapshot::Options),
     /// Check machines against what a container image needs from its host
     #[command(subcommand)]
     Compat(compat::Compat),
     /// Print a script that completes commands and flags
+    #[command(after_help = "Examples:
+  nfd completion bash")]
     Completion {
         /// The shell
         shell: Shell,
@@ -68,4 +76,12 @@ pub fn main() -> ExitCode {
             .map(|()| Outcome::Fine)
             .map_err(|cause| Error::Write { path: "the output".into(), cause }),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        assert_eq!(nfd_terminal::faulty_examples::<super::Cli>(), [""; 0]);
+    }
 }

@@ -11,6 +11,7 @@
 //! assert_eq!(table, "NAME  VALUE\ngpu   a\\u{1b}[2J\n");
 //! ```
 
+mod examples;
 mod sheet;
 mod text;
 
@@ -19,6 +20,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 pub use clap_complete::Shell;
+#[doc(hidden)]
+pub use examples::faulty_examples;
 use serde::Serialize;
 pub use sheet::csv;
 pub use text::{count, escape, heading, table};

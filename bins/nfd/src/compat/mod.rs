@@ -14,10 +14,17 @@ use clap::{Arg, ArgAction};
 pub(crate) enum Compat {
     /// Check whether this machine can run an image
     #[command(mut_args = take_true_or_false)]
+    #[command(after_help = "Examples:
+  nfd compat validate-node --image registry.example.com/app:1.2
+  nfd compat validate-node --spec compatibility.yaml --host-root node-1.tar.gz")]
     ValidateNode(validate_node::Options),
     /// Say which nodes of the cluster can run an image, and why the others cannot
+    #[command(after_help = "Examples:
+  nfd compat nodes --image registry.example.com/app:1.2 -l pool=training")]
     Nodes(nodes::Options),
     /// Validate a spec and attach it to an image
+    #[command(after_help = "Examples:
+  nfd compat attach --image registry.example.com/app:1.2 --spec compatibility.yaml")]
     Attach(attach::Options),
 }
 

@@ -47,7 +47,8 @@ fn bracketed<'a>(text: &'a str, open: &str, close: &str) -> (&'a str, &'a str) {
 
 fn help(command: &str) -> String {
     let (program, words) = command.split_once(' ').unwrap_or((command, ""));
-    output(Command::new(binary(program)).args(words.split_whitespace()).arg("-h")).unwrap()
+    let help = output(Command::new(binary(program)).args(words.split_whitespace()).arg("-h"));
+    help.unwrap().split("\nExamples:").next().unwrap().to_owned()
 }
 
 /// The indented entries. The text of one is beside its name, or on the line below.
