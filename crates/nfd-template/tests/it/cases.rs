@@ -40,6 +40,11 @@ fn sprig() {
 }
 
 #[test]
+fn our_own_functions_and_departures_from_go() {
+    check(include_str!("edges.txt"));
+}
+
+#[test]
 fn the_examples_in_the_manual() {
     let page =
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/templates.md"))
