@@ -5,6 +5,8 @@ mod chart;
 mod columns;
 mod compact;
 mod compat;
+mod completion;
+mod embedding;
 mod gc;
 mod grpc;
 mod harness;
