@@ -51,20 +51,53 @@ jobs:
           registry: ghcr.io
           username: ${{ github.actor }}
           password: ${{ github.token }}
-      - name: Build and push the image, and take the tools out of it
+      - name: Build and push the image
         run: |
           image="ghcr.io/${GITHUB_REPOSITORY,,}:$TAG-$ARCH"
           docker build --tag "$image" .
           docker push "$image"
-          docker cp "$(docker create "$image" nfd):/usr/bin" programs
-          tar -czf "nfd-tools-$TAG-linux-$ARCH.tar.gz" LICENSE -C programs nfd kubectl-nfd nfd-toolbox
+
+  # With musl, the Linux tools need no C library on the machine.
+  tools:
+    needs: [ci, packages]
+    strategy:
+      matrix:
+        include:
+          - {platform: linux-amd64, target: x86_64-unknown-linux-musl, runner: ubuntu-24.04}
+          - {platform: linux-arm64, target: aarch64-unknown-linux-musl, runner: ubuntu-24.04-arm}
+          - {platform: darwin-amd64, target: x86_64-apple-darwin, runner: macos-15}
+          - {platform: darwin-arm64, target: aarch64-apple-darwin, runner: macos-15}
+          - {platform: windows-amd64, target: x86_64-pc-windows-msvc, runner: windows-2025}
+    runs-on: ${{ matrix.runner }}
+    defaults:
+      run:
+        shell: bash
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
+      - if: runner.os != 'Linux'
+        run: cargo install --locked --path bins/kubectl-nfd --target "$TARGET" --root built
+      - if: runner.os == 'Linux'
+        name: Build both tools, and start them on Alpine and RHEL 8
+        env:
+          TARGET_CC: musl-gcc
+        run: |
+          sudo apt-get update && sudo apt-get install --yes musl-tools
+          for tool in kubectl-nfd nfd; do
+            cargo install --locked --path "bins/$tool" --target "$TARGET" --root built
+            for image in alpine:3 redhat/ubi8-minimal; do
+              docker run --rm --volume "$PWD/built/bin:/tools" "$image" "/tools/$tool" --version
+            done
+          done
       - uses: actions/upload-artifact@v4
         with:
-          name: tools-${{ matrix.arch }}
-          path: nfd-tools-*.tar.gz
+          name: ${{ matrix.platform }}
+          path: built/bin
 
   release:
-    needs: image
+    needs: [image, tools]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
@@ -73,9 +106,9 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
         with:
-          pattern: tools-*
-          path: assets
-          merge-multiple: true
+          path: built
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: cargo xtask pack built assets "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
       - uses: docker/login-action@v3
         with:
           registry: ghcr.io

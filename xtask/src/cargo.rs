@@ -1,11 +1,13 @@
 //! Running cargo, and finding what it built.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
-use nfd_tests::{repository, run};
+use anyhow::{Context, Result};
+use nfd_tests::{output, repository, run};
+
+use crate::packages::conda;
 
 /// cargo, at the root of the checkout.
 pub fn command() -> Command {
@@ -47,4 +49,21 @@ pub fn build(programs: &[impl AsRef<str>], profile: Profile) -> Result<PathBuf> 
     let folder = target().join(folder);
     run(command().arg("build").args(flags).args(packages))?;
     Ok(folder)
+}
+
+/// Has cargo use conda-forge's compiler, if the installed one has no standard library for `target`.
+pub fn provide_standard_library(cargo: &mut Command, target: &str) -> Result<()> {
+    if !has_standard_library(target)? {
+        let library = format!("rust-std-{target}={}", env!("CARGO_PKG_RUST_VERSION"));
+        let toolchain = conda::environment("rust-cross", &[conda::RUST, &library])
+            .with_context(|| format!("or run `rustup target add {target}`"))?;
+        cargo.env("RUSTC", toolchain.join("bin/rustc"));
+    }
+    Ok(())
+}
+
+fn has_standard_library(target: &str) -> Result<bool> {
+    let mut rustc = Command::new("rustc");
+    rustc.args(["--print=target-libdir", "--target", target]).current_dir(repository());
+    Ok(Path::new(output(&mut rustc)?.trim()).is_dir())
 }

@@ -8,7 +8,9 @@ mod e2e;
 mod files;
 mod hardware;
 mod images;
+mod pack;
 mod packages;
+mod portable;
 mod publish;
 mod qemu;
 mod step;
@@ -40,10 +42,14 @@ Usage: cargo xtask COMMAND
   hardware [ARCH...]     Run the worker on Debian's kernel under QEMU, and plug and pull devices.
                          ARCH is amd64 or arm64; the default is both.
   bench [OPTIONS]        Measure nfd-master on a generated fleet. `bench --help` lists the options.
+  portable               Check that kubectl-nfd compiles for macOS and Windows, and that the
+                         libraries build without what embedders may turn off.
   codegen                Rewrite the generated files.
   dist [FOLDER]          Assemble the image's root file system, by default in target/dist.
   images                 Assemble a builder image and a kind node image from Debian's and
                          conda-forge's packages, for where no registry can be reached.
+  pack BUILT ASSETS URL  Pack the tools in BUILT/OS-ARCH/ into ASSETS, with a krew manifest for a
+                         release of the repository at URL.
   publish REGISTRY [MANIFEST]
                          Publish the crates that cargo's REGISTRY lacks, at the pace that it asks
                          for. MANIFEST is that of another workspace.
@@ -68,10 +74,12 @@ fn main() -> ExitCode {
         ["e2e"] | ["e2e", "--local"] => e2e::local(),
         ["e2e", "--current", image] => e2e::current(image),
         ["hardware", ref architectures @ ..] => hardware::run(architectures),
+        ["portable"] => portable::check(),
         ["codegen"] => codegen(),
         ["dist"] => dist::run(&cargo::target().join("dist")),
         ["dist", folder] if !folder.starts_with('-') => dist::run(folder.as_ref()),
         ["images"] => images::run(),
+        ["pack", built, assets, homepage] => pack::run(built.as_ref(), assets.as_ref(), homepage),
         ["publish", registry] => publish::run(registry, &repository().join("Cargo.toml")),
         ["publish", registry, manifest] => publish::run(registry, manifest.as_ref()),
         _ => {

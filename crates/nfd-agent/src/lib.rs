@@ -24,6 +24,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the worker uses it"))]
+
 mod config;
 mod custom;
 mod discovery;

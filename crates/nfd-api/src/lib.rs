@@ -21,8 +21,7 @@
 //! # }
 //! ```
 
-// The decoder's helpers for lists and watches.
-#![cfg_attr(not(feature = "client"), allow(dead_code))]
+#![cfg_attr(not(feature = "client"), allow(dead_code, reason = "only the client uses it"))]
 
 #[cfg(feature = "client")]
 mod admission;

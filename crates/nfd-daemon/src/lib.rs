@@ -39,6 +39,8 @@
 //! }
 //! ```
 
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only daemons use it"))]
+
 mod common;
 #[cfg(target_os = "linux")]
 mod config;

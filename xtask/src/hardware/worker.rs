@@ -2,18 +2,16 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use nfd_tests::tools::on_path;
-use nfd_tests::{ControlPlane, NAMESPACE, Role, Scratch, output, repository, run, until};
+use nfd_tests::{ControlPlane, NAMESPACE, Role, Scratch, run, until};
 use serde_json::json;
 
 use super::machine::UPLINK_DEVICE;
 use super::published::Published;
 use crate::cargo::{self, Profile};
 use crate::dist::{USER, place};
-use crate::packages::conda;
 use crate::qemu::credentials::{authority, token};
 use crate::qemu::{API_HOST, API_PORT, Architecture, Guest};
 
@@ -36,20 +34,9 @@ pub fn build(architecture: Architecture) -> Result<PathBuf> {
     let variable = target.replace('-', "_");
     build.env(format!("CARGO_TARGET_{}_LINKER", variable.to_uppercase()), &compiler);
     build.env(format!("CC_{variable}"), &compiler);
-    if !has_standard_library(&target)? {
-        let library = format!("rust-std-{target}={}", env!("CARGO_PKG_RUST_VERSION"));
-        let toolchain = conda::environment("rust-cross", &[conda::RUST, &library])
-            .with_context(|| format!("or run `rustup target add {target}`"))?;
-        build.env("RUSTC", toolchain.join("bin/rustc"));
-    }
+    cargo::provide_standard_library(&mut build, &target)?;
     run(&mut build)?;
     Ok(cargo::target().join(target).join("release").join(WORKER))
-}
-
-fn has_standard_library(target: &str) -> Result<bool> {
-    let mut rustc = Command::new("rustc");
-    rustc.args(["--print=target-libdir", "--target", target]).current_dir(repository());
-    Ok(Path::new(output(&mut rustc)?.trim()).is_dir())
 }
 
 /// The guest's /pod: the program, its config, and a token with the chart's permissions.
