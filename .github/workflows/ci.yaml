@@ -20,10 +20,15 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - run: rustup target add aarch64-apple-darwin x86_64-pc-windows-msvc x86_64-unknown-linux-musl
       - uses: Swatinem/rust-cache@v2
       - name: Allow the user namespaces that `e2e --local` needs
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+      - name: Check the tools as a release builds them for Linux
+        run: |
+          sudo apt-get update && sudo apt-get install --yes musl-tools
+          TARGET_CC=musl-gcc cargo check --locked --package kubectl-nfd --package nfd --target x86_64-unknown-linux-musl
       - run: cargo doc --workspace --lib --no-deps
         env:
           RUSTDOCFLAGS: -D warnings

@@ -27,7 +27,7 @@ jobs:
       - run: cargo package --workspace --locked
 
   image:
-    needs: [ci, packages]
+    needs: [ci, packages, tools]
     strategy:
       matrix:
         include:
@@ -97,7 +97,7 @@ jobs:
           path: built/bin
 
   release:
-    needs: [image, tools]
+    needs: image
     runs-on: ubuntu-24.04
     permissions:
       contents: write

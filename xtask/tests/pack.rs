@@ -12,11 +12,11 @@ use sha2::{Digest, Sha256};
 
 const HOMEPAGE: &str = "https://example.com/nfd";
 
-/// The same program for every tool and platform, linked with these options.
-fn built(linking: &[&str]) -> Result<Scratch> {
+/// The same program for every tool and platform, linked with this option.
+fn built(linking: &str) -> Result<Scratch> {
     let folder = Scratch::new()?;
-    folder.write("main.c", "int main(void) { return 0; }");
-    output(Command::new("cc").args(linking).arg("main.c").current_dir(folder.path()))?;
+    folder.write("main.c", "void _start(void) {}");
+    output(Command::new("cc").args([linking, "-nostdlib", "main.c"]).current_dir(folder.path()))?;
     let program = fs::read(folder.path().join("a.out"))?;
     for platform in ["linux-amd64", "linux-arm64", "darwin-amd64", "darwin-arm64", "windows-amd64"]
     {
@@ -34,7 +34,7 @@ fn pack(folder: &Scratch) -> Result<String> {
 
 #[test]
 fn the_krew_manifest_leads_to_a_program_in_each_archive() -> Result<()> {
-    let folder = built(&["-static"])?;
+    let folder = built("-static")?;
     pack(&folder)?;
     let assets = folder.path().join("assets");
     let manifest = nfd_yaml::Yaml::parse("krew", fs::read(assets.join("krew-nfd.yaml"))?)?;
@@ -62,8 +62,8 @@ fn the_krew_manifest_leads_to_a_program_in_each_archive() -> Result<()> {
 }
 
 #[test]
-fn a_linux_tool_that_needs_a_c_library_is_refused() -> Result<()> {
-    let refusal = format!("{:#}", pack(&built(&[])?).unwrap_err());
+fn a_linux_tool_that_needs_a_loader_is_refused() -> Result<()> {
+    let refusal = format!("{:#}", pack(&built("-pie")?).unwrap_err());
     assert!(refusal.contains("linux-amd64/kubectl-nfd is not linked statically"), "{refusal}");
     Ok(())
 }

@@ -72,6 +72,9 @@ fn command(program: &str, plugin: &ExecConfig) -> Command {
         request["spec"]["cluster"] = json!(cluster);
     }
     let variables = plugin.env.iter().flatten();
+    // Like kubectl, find `aws.cmd` for `aws`. The standard library tries only `.exe`.
+    #[cfg(windows)]
+    let program = which::which(program).unwrap_or_else(|_| program.into());
     let mut command = Command::new(program);
     command
         .args(plugin.args.iter().flatten())

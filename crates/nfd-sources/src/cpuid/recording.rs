@@ -51,7 +51,7 @@ impl FromStr for Recording {
 
     fn from_str(text: &str) -> Result<Self, DumpError> {
         let mut leaves = BTreeMap::new();
-        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        for (number, line) in (1..).zip(text.lines()) {
             let line = line.trim();
             if line.starts_with("CPU") && !leaves.is_empty() {
                 break; // Without `-1` the tool lists every CPU.

@@ -203,7 +203,7 @@ fn this_processor_decodes_as_its_dump_does() {
 fn only_the_first_cpu_of_a_dump_counts_and_damage_is_named() {
     let leaf = |mhz| format!("   0x00000016 0x00: eax={mhz:#x} ebx=0x0 ecx=0x0 edx=0x0\r\n");
     let two = format!("\u{feff}CPU 0:\r\n{}CPU 1:\r\n{}", leaf(2100), leaf(900));
-    assert_eq!(Processor::replay(&two).unwrap().base_mhz, 2100);
+    assert_eq!(Processor::replay(&crate::host::decode(two.into())).unwrap().base_mhz, 2100);
     assert_eq!(Processor::replay("CPU:\n"), Err(DumpError::Empty));
     assert_eq!(Processor::replay("CPU:\n 0x0 0x0: eax=0x1 ebx="), Err(DumpError::Line(2)));
 }
