@@ -6,7 +6,7 @@ use nfd_api::{Decoder, ListReader, NodeFeatureDecoder, RuleDecoder, WatchReader}
 use nfd_bench::{CHUNK, Machines, list, node, node_name, rule_objects, watch_line};
 use nfd_features::{AttributeSet, Pool};
 use nfd_patcher::{NodeDecoder, Options, plan};
-use nfd_policy::{Config, Report, RuleSet, decide};
+use nfd_policy::{Config, FeatureReport, RuleSet, decide};
 use nfd_rules::Evaluation;
 use serde_json::json;
 
@@ -36,7 +36,7 @@ fn node_decoder() -> NodeDecoder {
     NodeDecoder::new(&Config::default(), Pool::default())
 }
 
-fn report() -> Report {
+fn report() -> FeatureReport {
     let json = Machines::new(false).node_feature(0);
     NodeFeatureDecoder::default().decode_json(json.as_bytes()).unwrap().report.unwrap()
 }
@@ -116,7 +116,7 @@ fn scaling(criterion: &mut Criterion) {
     }
     for count in [100, 1000] {
         let reports = Vec::from_iter((0..count).map(|number| {
-            let mut report = Report::new("vendor", format!("part-{number}"));
+            let mut report = FeatureReport::new("vendor", format!("part-{number}"));
             let own = AttributeSet::from_iter([(format!("part-{number}"), "1")]);
             report.features.attributes.insert("vendor.parts".into(), own);
             report

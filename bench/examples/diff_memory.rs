@@ -8,7 +8,7 @@ use clap::Parser;
 use nfd_api::{Decoder, NodeFeatureDecoder, RuleDecoder};
 use nfd_bench::{Machines, fleet_wide_rule, node, node_name, read, read_each, rule_objects};
 use nfd_features::{AttributeSet, Pool};
-use nfd_inspect::{Fleet, Impact, MasterChoice, Objects, PodSourceDecoder};
+use nfd_inspect::{ClusterView, Impact, MasterChoice, Objects, PodSourceDecoder};
 use nfd_patcher::NodeDecoder;
 use nix::sys::resource::{UsageWho, getrusage};
 use serde_json::json;
@@ -45,7 +45,7 @@ fn main() -> Result<()> {
             json!([{"key": "example.com/a", "effect": "NoExecute"}]);
     }
     let new = RuleDecoder.decode_json(new.to_string().as_bytes())?;
-    let fleet = Fleet::new(master, objects);
+    let fleet = ClusterView::new(master, objects);
     let diff = fleet.diff(vec![new.rules?], &[])?;
 
     let mut impact = Impact::new(&fleet, &diff);

@@ -10,7 +10,7 @@ use nfd_api::{MetaDecoder, NarrowDecoder, NodeFeatureObject};
 use nfd_bench::{Machines, node, read};
 use nfd_features::{AttributeSet, Pool};
 use nfd_hardware::{PCI, Summary, Totals, describes_machine};
-use nfd_inspect::{Fleet, Machine, MasterChoice, Objects};
+use nfd_inspect::{ClusterView, Machine, MasterChoice, Objects};
 use nfd_patcher::NodeDecoder;
 use nix::sys::resource::{UsageWho, getrusage};
 
@@ -54,7 +54,8 @@ fn main() -> Result<()> {
             let mut objects = Objects::default();
             objects.features = flags.features(&pool, |name| name == PCI)?;
             objects.nodes = Some(read(flags.nodes(), NodeDecoder::new(&master.config, pool))?);
-            let counts = Fleet::new(master, objects).name_nodes_by_value("pci.device.vendor")?;
+            let counts =
+                ClusterView::new(master, objects).name_nodes_by_value("pci.device.vendor")?;
             let named = counts[0].nodes.as_ref().map_or(0, Vec::len);
             ensure!(named == flags.nodes, "{named} nodes are named");
             serde_json::to_string_pretty(&counts)?

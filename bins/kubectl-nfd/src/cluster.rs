@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indicatif::ProgressBar;
 use nfd_api::{ApiPath, Client};
-use nfd_inspect::{Fleet, MasterChoice, Reader};
+use nfd_inspect::{ClusterView, MasterChoice, Reader};
 use nfd_terminal::escape;
 
 use crate::Error;
@@ -27,9 +27,11 @@ impl ClusterArgs {
     pub fn read(
         &self,
         master: &MasterChoice,
-        read: impl AsyncFnOnce(&Reader<'_>) -> Result<Fleet, nfd_inspect::Error>,
-    ) -> Result<Fleet, Error> {
-        self.run(master, read).inspect(|fleet| fleet.warnings().iter().for_each(nfd_terminal::warn))
+        read: impl AsyncFnOnce(&Reader<'_>) -> Result<ClusterView, nfd_inspect::Error>,
+    ) -> Result<ClusterView, Error> {
+        let fleet = self.run(master, read)?;
+        fleet.warnings().iter().for_each(nfd_terminal::warn);
+        Ok(fleet)
     }
 
     /// Reads anything, with progress on a terminal.

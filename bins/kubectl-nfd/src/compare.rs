@@ -71,9 +71,11 @@ fn node_named(side: &Path) -> Option<&str> {
     let has_extension = side.extension().is_some_and(|own| {
         input::FEATURE_EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known))
     });
-    text.strip_prefix("node/")
-        .filter(|_| !side.is_file())
-        .or((!is_file && !has_extension).then_some(text))
+    match text.strip_prefix("node/") {
+        Some(name) if !side.is_file() => Some(name),
+        _ if is_file || has_extension => None,
+        _ => Some(text),
+    }
 }
 
 impl Side {
@@ -92,7 +94,10 @@ impl Side {
 
     /// The one that is left of a damaged file need not be the one that is meant.
     fn only_node(&self) -> Option<&NodeReports> {
-        self.nodes.first().filter(|_| self.nodes.len() == 1 && !self.lacks_some)
+        match self.nodes.as_slice() {
+            [only] if !self.lacks_some => Some(only),
+            _ => None,
+        }
     }
 
     fn features(&self, wanted: Option<&str>) -> Result<&Features, Error> {

@@ -224,7 +224,9 @@ fn warnings(diff: &Diff) -> Vec<String> {
         (&diff.unsettled_nodes, "Left out above is what the present rules have yet to change on"),
         (&diff.nodes_missing_features, "The master may still use features that are gone, on"),
     ] {
-        said.extend((!names.is_empty()).then(|| format!("{what} {}.", nodes(names))));
+        if !names.is_empty() {
+            said.push(format!("{what} {}.", nodes(names)));
+        }
     }
     if !diff.ignored.is_empty() {
         said.push(format!("Ignored: {}.", some_of(&diff.ignored)));

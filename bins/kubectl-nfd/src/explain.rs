@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use nfd_inspect::{
-    Fleet, Item, MasterChoice, NodeExplanation, RuleReport, State, WorkerPod, WorkerReport,
+    ClusterView, Item, MasterChoice, NodeExplanation, RuleReport, State, WorkerPod, WorkerReport,
     WorkloadKind,
 };
 use nfd_policy::Kind;
@@ -76,7 +76,7 @@ pub fn run(args: Args, format: Format) -> Result<Outcome, Error> {
         let known = some_of(&nodes.iter().map(|one| &one.name).collect::<Vec<_>>());
         let found = nodes.into_iter().find(|one| one.name == node);
         let found = found.ok_or_else(|| Error::NodeNotInFiles { node: node.clone(), known })?;
-        let mut fleet = Fleet::offline(master.offline()?, &node, found.reports);
+        let mut fleet = ClusterView::offline(master.offline()?, &node, found.reports);
         let facts = facts.facts();
         facts::warn_if_unknown(&facts, &apply);
         fleet.assume(&facts);
@@ -110,14 +110,21 @@ fn describe(all: &NodeExplanation, label: Option<&str>) -> String {
 
     let mut blocks = vec![heading(&format!("Node {}", all.node)) + &lines(facts)];
     blocks.extend(Kind::ALL.map(|kind| items(kind, &all.items)));
-    if let Some(label) = label.filter(|_| all.items.is_empty()) {
+    if let Some(label) = label
+        && all.items.is_empty()
+    {
         let unmatched =
             if all.rules.is_empty() { "NodeFeature or rule" } else { "rule that matches" };
         blocks.push(lines([format!("No {unmatched} gives {label}.")]));
     }
-    let other_value = all.missing_value.iter().filter(|_| !all.items.is_empty());
-    let other_value = other_value.map(|value| format!("Nothing gives it the value {value:?}."));
-    blocks.push(lines(other_value.chain(all.hint.iter().map(|hint| hint.message.clone()))));
+    let mut remarks = Vec::new();
+    if let Some(value) = &all.missing_value
+        && !all.items.is_empty()
+    {
+        remarks.push(format!("Nothing gives it the value {value:?}."));
+    }
+    remarks.extend(all.hint.iter().map(|hint| hint.message.clone()));
+    blocks.push(lines(remarks));
     // Why a rule matched is of interest only to someone who asks for its label.
     blocks.push(all.rules.iter().map(|report| rule(report, label.is_some())).collect());
     paragraphs(blocks)

@@ -22,8 +22,10 @@ pub fn run(
         [kind, namespace, name] => (WorkloadKind::parse(kind), Some(namespace), name),
         _ => (None, None, ""),
     };
-    let kind =
-        kind.filter(|_| !parts.contains(&"")).ok_or_else(|| Error::Subject(subject.into()))?;
+    let kind = match kind {
+        Some(kind) if !parts.contains(&"") => kind,
+        _ => return Err(Error::Subject(subject.into())),
+    };
     let explanation = cluster
         .run(&MasterChoice::default(), async |reader| reader.pod(kind, namespace, name).await)?;
     explanation.unchecked.iter().for_each(nfd_terminal::warn);
@@ -88,7 +90,9 @@ fn next_step(all: &PodExplanation) -> Option<[String; 2]> {
         let key = keys.find_map(|(demand, _)| demand.key.as_ref())?;
         Some(format!("  kubectl nfd explain {} {key}", nodes.first()?))
     };
-    let command =
-        all.near_misses.iter().find_map(lacking).filter(|_| all.fitting_nodes.is_empty())?;
+    if !all.fitting_nodes.is_empty() {
+        return None;
+    }
+    let command = all.near_misses.iter().find_map(lacking)?;
     Some(["To see why a node lacks it:".into(), command])
 }

@@ -1,7 +1,7 @@
 //! `features`: what rules can match, on one node or across the cluster.
 
 use nfd_features::{AttributeSet, Feature, Features, FlagSet, InstanceSet};
-use nfd_inspect::{Fleet, MasterChoice};
+use nfd_inspect::{ClusterView, MasterChoice};
 use nfd_terminal::{Format, Outcome, count, heading, table};
 
 use crate::Error;
@@ -48,7 +48,8 @@ pub fn run(
             nfd_terminal::report(format, &features, || describe(&features))?;
         }
         (None, Some(feature)) => {
-            let count = if names { Fleet::name_nodes_by_value } else { Fleet::count_values };
+            let count =
+                if names { ClusterView::name_nodes_by_value } else { ClusterView::count_values };
             let counts = count(&fleet, &feature).map_err(|error| match error {
                 nfd_inspect::Error::NoFeature(_) => Error::NoNodeOrFeature(feature),
                 other => other.into(),
@@ -71,7 +72,7 @@ pub fn run(
     Ok(Outcome::Fine)
 }
 
-fn share(nodes: usize, fleet: &Fleet) -> String {
+fn share(nodes: usize, fleet: &ClusterView) -> String {
     format!("{nodes}/{}", fleet.node_count())
 }
 

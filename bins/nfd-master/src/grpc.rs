@@ -2,7 +2,7 @@
 
 use nfd_controller::{ReportError, Reporter};
 use nfd_daemon::{CommonFlags, Daemon, Failure, GrpcFlags};
-use nfd_grpc::{Refusal, Report, Server};
+use nfd_grpc::{LabelerReport, Refusal, Server};
 use tokio::sync::watch;
 
 #[derive(clap::Args)]
@@ -76,7 +76,7 @@ fn once_ready(mut ready: watch::Receiver<bool>) -> watch::Receiver<bool> {
 
 async fn hand_over(
     reporter: Reporter,
-    Report { node, labels, features }: Report,
+    LabelerReport { node, labels, features }: LabelerReport,
 ) -> Result<(), Refusal> {
     reporter.report(&node, labels.into_iter().collect(), features).await.map_err(
         |error| match error {

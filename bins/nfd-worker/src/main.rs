@@ -22,7 +22,7 @@ async fn work(flags: &Flags, mut daemon: Daemon) -> Result<(), Failure> {
     let grpc_client = flags.grpc_client()?;
     let namespace = nfd_daemon::namespace();
     // A config that publishes is refused without a namespace, at the start and at a reload alike.
-    let obstacle = namespace.as_ref().err().filter(|_| grpc_client.is_none());
+    let obstacle = if grpc_client.is_none() { namespace.as_ref().err() } else { None };
     let (obstacle, overrides) = (obstacle.map(ToString::to_string), flags.overrides.clone());
     let finish = move |config| match (overrides.applied_to(config), &obstacle) {
         (config, Some(why)) if !config.core.no_publish => Err(format!("to publish, {why}").into()),

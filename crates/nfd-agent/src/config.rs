@@ -98,7 +98,10 @@ impl CoreConfig {
 
     /// `ownerRefs`, unless `noOwnerRefs` is set.
     pub(crate) fn owners(&self) -> BTreeSet<OwnerRef> {
-        self.owner_refs.iter().copied().filter(|_| !self.no_owner_refs).collect()
+        if self.no_owner_refs {
+            return BTreeSet::new();
+        }
+        self.owner_refs.iter().copied().collect()
     }
 
     pub(crate) fn publishes_feature(&self, name: &str) -> bool {

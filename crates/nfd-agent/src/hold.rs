@@ -17,19 +17,19 @@ pub(crate) struct Hold {
 }
 
 /// How to treat what is missing in one update.
-pub(crate) struct Terms<'a> {
+pub(crate) struct HoldPolicy<'a> {
     pub now: Instant,
     /// No hold lasts longer than this.
     pub until: Instant,
-    /// What has just gone missing was meant to go.
-    pub is_meant: bool,
+    /// What has just gone missing is let go at once, since its going was intended.
+    pub skips_delay: bool,
     /// When something of this name would have gone anyway.
     pub expiry: &'a dyn Fn(&str) -> Option<Instant>,
     /// An instance of such a name has not gone, but is there under another.
     pub former_names: &'a BTreeSet<(SourceName, String)>,
 }
 
-impl Terms<'_> {
+impl HoldPolicy<'_> {
     fn is_renamed(&self, feature: &str, instance: Attributes<'_>) -> bool {
         let named = SourceName::of_feature(feature).zip(instance.get("name"));
         named.is_some_and(|(source, name)| self.former_names.contains(&(source, name.into())))
@@ -71,14 +71,14 @@ impl Hold {
         self.missing.values().min().copied()
     }
 
-    /// Makes the largest lot of things that went missing together due at the next update.
+    /// Makes the largest batch of things that went missing together due at the next update.
     /// Tells whether anything was being held.
-    pub(crate) fn give_up_largest(&mut self, now: Instant) -> bool {
-        let mut lots: BTreeMap<Instant, usize> = BTreeMap::new();
+    pub(crate) fn release_largest_batch(&mut self, now: Instant) -> bool {
+        let mut batches: BTreeMap<Instant, usize> = BTreeMap::new();
         for (item, until) in &self.missing {
-            *lots.entry(*until).or_default() += item.name.as_ref().map_or(0, String::len);
+            *batches.entry(*until).or_default() += item.name.as_ref().map_or(0, String::len);
         }
-        let largest = lots.into_iter().max_by_key(|(_, bytes)| *bytes).map(|(until, _)| until);
+        let largest = batches.into_iter().max_by_key(|(_, bytes)| *bytes).map(|(until, _)| until);
         self.missing
             .values_mut()
             .filter(|until| Some(**until) == largest)
@@ -87,63 +87,64 @@ impl Hold {
     }
 
     /// Takes in what is there now, and tells whether anything was let go.
-    pub(crate) fn update(&mut self, found: &Found, terms: &Terms) -> bool {
+    pub(crate) fn update(&mut self, found: &Found, policy: &HoldPolicy) -> bool {
         let before = std::mem::take(&mut self.missing);
-        let mut pass = Pass { terms, before, missing: BTreeMap::new(), released: false };
+        let mut update = Update { policy, before, missing: BTreeMap::new(), released: false };
         let mut next = found.clone();
         for (name, value) in &self.shown.labels {
-            if !found.labels.contains_key(name) && pass.keeps(&Place::Labels, Some(name)) {
+            if !found.labels.contains_key(name) && update.keeps(&Place::Labels, Some(name)) {
                 next.labels.insert(name.clone(), value.clone());
             }
         }
         let (old, new) = (&self.shown.features, &mut next.features);
-        pass.sets(&old.flags, &mut new.flags, Place::Flags, |pass, feature, old, new| {
-            pass.flags(&Place::Flags(feature.into()), old, new)
+        update.sets(&old.flags, &mut new.flags, Place::Flags, |update, feature, old, new| {
+            update.flags(&Place::Flags(feature.into()), old, new)
         });
-        pass.sets(
+        update.sets(
             &old.attributes,
             &mut new.attributes,
             Place::Attributes,
-            |pass, feature, old, new| {
+            |update, feature, old, new| {
                 let place = Place::Attributes(feature.into());
                 if SourceName::of_feature(feature) == Some(SourceName::Local) {
                     // The lines of feature files have nothing to do with each other.
-                    pass.attributes(&place, old.view(), new.view()).into_iter().collect()
+                    update.attributes(&place, old.view(), new.view()).into_iter().collect()
                 } else if found.features.attributes.contains_key(feature) {
-                    pass.state(&place, old.view(), new.view()).iter().collect()
+                    update.all_old_or_all_new(&place, old.view(), new.view()).iter().collect()
                 } else {
                     old.clone()
                 }
             },
         );
-        pass.sets(&old.instances, &mut new.instances, Place::Instances, Pass::instances);
-        (self.shown, self.missing) = (next, pass.missing);
-        pass.released
+        update.sets(&old.instances, &mut new.instances, Place::Instances, Update::instances);
+        (self.shown, self.missing) = (next, update.missing);
+        update.released
     }
 }
 
-struct Pass<'a> {
-    terms: &'a Terms<'a>,
+struct Update<'a> {
+    policy: &'a HoldPolicy<'a>,
     before: BTreeMap<Item, Instant>,
     missing: BTreeMap<Item, Instant>,
     released: bool,
 }
 
-impl Pass<'_> {
+impl Update<'_> {
     /// Decides on one missing item.
     fn keeps(&mut self, place: &Place, name: Option<&str>) -> bool {
         let item = Item { place: place.clone(), name: name.map(String::from) };
         let until = match self.before.get(&item) {
-            Some(&until) => until.min(self.terms.until),
-            None if self.terms.is_meant => self.terms.now,
-            None => self.terms.until,
+            Some(&until) => until.min(self.policy.until),
+            None if self.policy.skips_delay => self.policy.now,
+            None => self.policy.until,
         };
-        let until = name.and_then(self.terms.expiry).map_or(until, |expiry| expiry.min(until));
-        let keeps = until > self.terms.now;
+        let until = name.and_then(self.policy.expiry).map_or(until, |expiry| expiry.min(until));
+        let keeps = until > self.policy.now;
         if keeps {
             self.missing.insert(item, until);
+        } else {
+            self.released = true;
         }
-        self.released |= !keeps;
         keeps
     }
 
@@ -181,7 +182,7 @@ impl Pass<'_> {
 
     /// The attributes of one thing are all old or all new, since a mix may never have existed.
     /// The old ones stay only while nothing has happened but losses, and none of those is due.
-    fn state<'s>(
+    fn all_old_or_all_new<'s>(
         &mut self,
         place: &Place,
         old: Attributes<'s>,
@@ -209,8 +210,8 @@ impl Pass<'_> {
             let place = Place::Instance(feature.into(), identity);
             if let Some((position, new)) = found {
                 behind = position;
-                ordered.push((position, self.state(&place, old, new)));
-            } else if !self.terms.is_renamed(feature, old) && self.keeps(&place, None) {
+                ordered.push((position, self.all_old_or_all_new(&place, old, new)));
+            } else if !self.policy.is_renamed(feature, old) && self.keeps(&place, None) {
                 ordered.push((behind, old));
             }
         }
@@ -276,7 +277,10 @@ mod tests {
         let until = now + Duration::from_secs(30);
         let expiry = &|name: &str| (name == "expired").then_some(now);
         let former_names = &BTreeSet::new();
-        hold.update(&found(words), &Terms { now, until, is_meant: false, expiry, former_names });
+        hold.update(
+            &found(words),
+            &HoldPolicy { now, until, skips_delay: false, expiry, former_names },
+        );
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use nfd_features::Features;
 use nfd_sources::{Expiry, FEATURE_FILES_BYTES, SourceName, published_bytes};
 
-use crate::hold::{Hold, Terms};
+use crate::hold::{Hold, HoldPolicy};
 use crate::{Config, CoreConfig, Discovery, Found};
 
 /// The feature that lists the labels of the feature files.
@@ -27,7 +27,7 @@ pub(crate) struct Tracker {
 
 /// Why sources are read.
 #[derive(Clone, Copy, PartialEq)]
-enum Reason {
+enum ReadCause {
     Host,
     /// Whatever goes missing now is meant to.
     Config,
@@ -56,7 +56,7 @@ impl Tracker {
     ) -> Vec<SourceName> {
         self.discovery.set_unfinished(unfinished);
         let failed = self.discovery.refresh(names.iter().copied());
-        self.take_in(names, Reason::Host);
+        self.update_holds(names, ReadCause::Host);
         failed
     }
 
@@ -75,7 +75,7 @@ impl Tracker {
         self.discovery.configure(config);
         self.discovery.refresh(SourceName::all());
         self.sources.retain(|name, _| self.discovery.found().contains_key(name));
-        self.take_in(&SourceName::all().collect(), Reason::Config);
+        self.update_holds(&SourceName::all().collect(), ReadCause::Config);
     }
 
     /// Takes what was published before a restart. Of that, only feature files are held: hardware
@@ -94,7 +94,7 @@ impl Tracker {
             self.sources.insert(SourceName::Local, Hold::showing(before));
         }
         (self.result, self.expiry) = Default::default();
-        self.take_in(&SourceName::all().collect(), Reason::Host);
+        self.update_holds(&SourceName::all().collect(), ReadCause::Host);
     }
 
     /// When time alone next changes something, and the source to read then.
@@ -106,10 +106,10 @@ impl Tracker {
         releases.chain(expiry.map(|time| (time, SourceName::Local))).min()
     }
 
-    fn take_in(&mut self, names: &BTreeSet<SourceName>, reason: Reason) {
+    fn update_holds(&mut self, names: &BTreeSet<SourceName>, cause: ReadCause) {
         let now = Instant::now();
         let until = now + self.delay;
-        let is_meant = reason == Reason::Config;
+        let skips_delay = cause == ReadCause::Config;
         let former_names = &self.discovery.take_former_names();
         let before = std::mem::replace(
             &mut self.expiry,
@@ -127,15 +127,20 @@ impl Tracker {
             if hold.shown() == found && hold.next_release().is_none() {
                 continue;
             }
-            let expiry = &|item: &str| expiry_of(item).filter(|_| name == SourceName::Local);
-            let terms = Terms { now, until, is_meant, expiry, former_names };
-            released |= hold.update(found, &terms);
+            let expiry =
+                &|item: &str| if name == SourceName::Local { expiry_of(item) } else { None };
+            let policy = HoldPolicy { now, until, skips_delay, expiry, former_names };
+            if hold.update(found, &policy) {
+                released = true;
+            }
             // A file that keeps changing its names would pile them up until nothing can be published.
             while name == SourceName::Local
                 && is_too_large(hold.shown())
-                && hold.give_up_largest(now)
+                && hold.release_largest_batch(now)
             {
-                released |= hold.update(found, &terms);
+                if hold.update(found, &policy) {
+                    released = true;
+                }
             }
             changed = true;
         }
@@ -144,9 +149,9 @@ impl Tracker {
             self.assembled = self.discovery.assemble(&shown.collect());
         }
         // What follows from something that has had its delay does not get a second one.
-        let is_meant = is_meant || released;
-        let terms = Terms { now, until, is_meant, expiry: &|_| None, former_names };
-        self.result.update(&self.assembled, &terms);
+        let skips_delay = skips_delay || released;
+        let policy = HoldPolicy { now, until, skips_delay, expiry: &|_| None, former_names };
+        self.result.update(&self.assembled, &policy);
     }
 }
 

@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use nfd_policy::names::{NODE_NAME, WORKER_VERSION};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::{JsonSchema, Schema};
 use serde_json::json;
 
 use crate::{NodeFeature, NodeFeatureGroup, NodeFeatureRule, NodeFeatureSet};
@@ -128,25 +128,4 @@ fn tidy(schema: &mut Schema) {
     {
         schema.insert("description".into(), text.replace('\n', " ").into());
     }
-}
-
-pub(crate) fn any_object(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "object"})
-}
-
-/// Feature sets are packed in memory, so their stored form is spelled out here.
-pub(crate) fn features(_: &mut SchemaGenerator) -> Schema {
-    let map_of = |value| json!({"type": "object", "additionalProperties": value});
-    let holding = |field: &str, value| json!({"type": "object", "required": [field], "properties": {field: value}});
-    let sets = |description, elements| json!({"description": description, "type": "object", "additionalProperties": holding("elements", elements)});
-    let strings = map_of(json!({"type": "string"}));
-    let instances = json!({"type": "array", "items": holding("attributes", strings.clone())});
-    json_schema!({
-        "type": "object",
-        "properties": {
-            "flags": sets("Features whose elements are only present or absent.", map_of(json!({"type": "object"}))),
-            "attributes": sets("Features whose elements have a value.", strings),
-            "instances": sets("Features that are lists of things with attributes.", instances),
-        },
-    })
 }

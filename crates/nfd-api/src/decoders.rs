@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use nfd_features::{AttributeSet, Pool, RawFeatures};
 use nfd_policy::names::{ALLOW_EVICTION, ALLOW_REMOVAL, WORKER_VERSION};
-use nfd_policy::{Report, Room, RuleSet};
+use nfd_policy::{FeatureReport, Room, RuleSet};
 use nfd_rules::Rule;
 use serde::Deserialize;
 use serde::de::{Error as _, IgnoredAny};
@@ -36,7 +36,7 @@ pub struct NodeFeatureObject {
     /// How it is stored.
     pub form: Form,
     /// What it says. For a compact object, that is an error until it is [resolved](crate::Client::resolve).
-    pub report: Result<Report, DecodeError>,
+    pub report: Result<FeatureReport, DecodeError>,
     pub(crate) unresolved: Option<Box<Unresolved>>,
 }
 
@@ -113,7 +113,7 @@ impl Decoder for NodeFeatureDecoder {
         let owner =
             meta.owner_references.iter().find(|one| one.kind == "Node" && Some(&*one.name) == node);
         let report = body.and_then(|(spec, _)| {
-            let mut report = Report::new(namespace.clone(), name.clone());
+            let mut report = FeatureReport::new(namespace.clone(), name.clone());
             report.features = self.0.decode(&spec.features.unwrap_or_default())?;
             report.labels = self.0.share_attributes(&spec.labels);
             Ok(report)

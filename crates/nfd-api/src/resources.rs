@@ -7,8 +7,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
 use nfd_features::Features;
 use nfd_rules::{GroupRule, Rule};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::{GuardStatus, LastGood};
 
@@ -30,7 +31,7 @@ macro_rules! resource {
             /// What kind of object this is.
             pub kind: Cow<'static, str>,
             /// Its name, labels and so on.
-            #[schemars(schema_with = "crate::crds::any_object", description = "")]
+            #[schemars(schema_with = "any_object_schema", description = "")]
             pub metadata: ObjectMeta,
             /// What the object says.
             pub spec: $spec,
@@ -112,7 +113,7 @@ pub struct SetSpec {
 #[non_exhaustive]
 pub struct NodeFeatureSpec {
     /// What rules can match, by `domain.feature`.
-    #[schemars(schema_with = "crate::crds::features")]
+    #[schemars(schema_with = "features_schema")]
     pub features: Features,
     /// Labels for the node.
     pub labels: BTreeMap<String, String>,
@@ -215,4 +216,25 @@ impl From<&str> for GroupNode {
     fn from(name: &str) -> Self {
         Self { name: name.to_owned() }
     }
+}
+
+fn any_object_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object"})
+}
+
+/// Feature sets are packed in memory, so their stored form is spelled out here.
+fn features_schema(_: &mut SchemaGenerator) -> Schema {
+    let map_of = |value| json!({"type": "object", "additionalProperties": value});
+    let holding = |field: &str, value| json!({"type": "object", "required": [field], "properties": {field: value}});
+    let sets = |description, elements| json!({"description": description, "type": "object", "additionalProperties": holding("elements", elements)});
+    let strings = map_of(json!({"type": "string"}));
+    let instances = json!({"type": "array", "items": holding("attributes", strings.clone())});
+    json_schema!({
+        "type": "object",
+        "properties": {
+            "flags": sets("Features whose elements are only present or absent.", map_of(json!({"type": "object"}))),
+            "attributes": sets("Features whose elements have a value.", strings),
+            "instances": sets("Features that are lists of things with attributes.", instances),
+        },
+    })
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 use nfd_features::compact::{Fault, Partial, Reference, SetId, Unpacked, is_compact};
 use nfd_features::{AttributeSet, Pool};
-use nfd_policy::Report;
+use nfd_policy::FeatureReport;
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,7 @@ pub enum Form {
 }
 
 impl Form {
-    pub(crate) fn of(meta: &Meta, report: Option<&Report>) -> Self {
+    pub(crate) fn of(meta: &Meta, report: Option<&FeatureReport>) -> Self {
         if report.is_some_and(|report| is_compact(&report.features)) {
             Self::Compact
         } else if meta.annotations.get(WANTS_COMPACT).is_some() {
@@ -101,7 +101,7 @@ impl NodeFeatureObject {
 
     /// Takes a compact report out of sight, and gives it back if the pool has all its sets.
     pub(crate) fn start_resolving(&mut self, pool: &Pool) {
-        let Ok(Report { features, labels, .. }) = &mut self.report else { return };
+        let Ok(FeatureReport { features, labels, .. }) = &mut self.report else { return };
         let labels = labels.clone();
         match Partial::new(std::mem::take(features)) {
             Ok(features) => self.unresolved = Some(Box::new(Unresolved { features, labels })),
@@ -126,10 +126,12 @@ impl NodeFeatureObject {
             Err(error(fault))
         } else if let Some(reference) = unresolved.features.missing().first() {
             let cause = unknown(reference, "has not been fetched");
-            self.unresolved = Some(unresolved).filter(|_| self.node.is_some());
+            if self.node.is_some() {
+                self.unresolved = Some(unresolved);
+            }
             Err(cause)
         } else {
-            let mut report = Report::new(self.namespace.clone(), self.name.clone());
+            let mut report = FeatureReport::new(self.namespace.clone(), self.name.clone());
             (report.features, report.labels) =
                 (unresolved.features.into_known(), unresolved.labels);
             Ok(report)
@@ -168,8 +170,10 @@ impl Client {
             while failed_requests.len() < MOST_FAILED_REQUESTS
                 && let Some((set, outcome)) = reads.next().await
             {
-                if let Err(SetError::Request(error)) = &outcome {
-                    failed_requests.extend((!error.is_not_found()).then(|| error.clone()));
+                if let Err(SetError::Request(error)) = &outcome
+                    && !error.is_not_found()
+                {
+                    failed_requests.push(error.clone());
                 }
                 match outcome {
                     Ok(unpacked) => fetched.push(unpacked),

@@ -1,13 +1,15 @@
 //! Runs a spec's rules on one node.
 
+use std::collections::BTreeSet;
+
 use nfd_features::Features;
 use nfd_rules::{
     Actual, COUNT, CompiledRule, Evaluation, Expression, NODE_INFO, NODE_LABEL, Op, TermReport,
     Verdict,
 };
 
-use crate::spec::Set;
-use crate::{BranchReport, Check, Found, Matcher, Report, RuleReport, SetReport};
+use crate::spec::{Set, Spec, SpecError};
+use crate::{BranchReport, Check, CompatibilityReport, Found, Matcher, RuleReport, SetReport};
 
 /// The selected sets of a [`Spec`](crate::Spec), compiled. Keep it to check many nodes.
 #[derive(Debug)]
@@ -16,8 +18,27 @@ pub struct Checker {
     sets: Vec<(SetReport, Vec<CompiledRule>)>,
 }
 
+impl Spec {
+    /// Compiles the sets that have one of `tags`, or all sets if there are no tags.
+    pub fn select(&self, tags: &[String]) -> Result<Checker, SpecError> {
+        let selected: Vec<_> = (1..)
+            .zip(&self.sets)
+            .filter(|(_, set)| tags.is_empty() || tags.contains(&set.tag))
+            .collect();
+        if selected.is_empty() {
+            let present: BTreeSet<_> =
+                self.sets.iter().map(|set| &set.tag).filter(|tag| !tag.is_empty()).collect();
+            return Err(SpecError::NoSuchTag {
+                wanted: tags.into(),
+                present: present.into_iter().cloned().collect(),
+            });
+        }
+        Ok(Checker::new(selected))
+    }
+}
+
 impl Checker {
-    pub(crate) fn new(numbered: Vec<(usize, &Set)>) -> Self {
+    fn new(numbered: Vec<(usize, &Set)>) -> Self {
         let all = numbered.iter().flat_map(|(_, set)| set.rules.iter().cloned());
         let mut compiled = CompiledRule::all(all).into_iter();
         let compile = |(number, set): (usize, &Set)| {
@@ -31,14 +52,14 @@ impl Checker {
 
     /// Reports on every expression of every rule. `rule.matched` holds the vars and labels of all
     /// earlier rules that matched, those of earlier sets too.
-    pub fn check(&self, features: &Features) -> Report {
+    pub fn check(&self, features: &Features) -> CompatibilityReport {
         let mut evaluation = Evaluation::of_objects(features, 1);
         evaluation.begin_object(self.sets.iter().map(|(_, rules)| rules.len()).sum());
         let sets = self.sets.iter().map(|(blank, rules)| {
             let rules: Vec<_> = rules.iter().map(|rule| run(&mut evaluation, rule)).collect();
             SetReport { is_match: rules.iter().all(|rule| rule.is_match), rules, ..blank.clone() }
         });
-        Report { sets: sets.collect() }
+        CompatibilityReport { sets: sets.collect() }
     }
 }
 
@@ -73,9 +94,14 @@ fn checks(term: &TermReport) -> Vec<Check> {
             found => found,
         },
         similar: term.similar.clone(),
-        closest_of: term.instance_count.filter(|_| {
-            term.instance.is_some() && matcher == Matcher::MatchExpression && name != COUNT
-        }),
+        closest_of: if term.instance.is_some()
+            && matcher == Matcher::MatchExpression
+            && name != COUNT
+        {
+            term.instance_count
+        } else {
+            None
+        },
     };
     let expressions = term.expressions.iter().filter(|one| term.shows(&one.verdict)).map(|one| {
         let found = match &one.actual {

@@ -32,6 +32,10 @@ mod survey;
 
 pub use check::Checker;
 pub use faults::Fault;
-pub use report::{BranchReport, Check, Found, Matcher, Report, RuleReport, SetReport};
+pub use report::{BranchReport, Check, CompatibilityReport, Found, Matcher, RuleReport, SetReport};
 pub use spec::{MAX_SPEC_BYTES, Spec, SpecError};
 pub use survey::{Group, Reason, Survey};
+
+/// The former name of [`CompatibilityReport`].
+#[deprecated(note = "renamed to `CompatibilityReport`")]
+pub type Report = CompatibilityReport;

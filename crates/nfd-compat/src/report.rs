@@ -12,7 +12,7 @@ const SHOWN_NAMES: usize = 4;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
 #[non_exhaustive]
-pub struct Report {
+pub struct CompatibilityReport {
     /// One report per selected set, in the spec's order.
     pub sets: Vec<SetReport>,
 }
@@ -136,7 +136,7 @@ pub enum Found {
     OutOfSight,
 }
 
-impl Report {
+impl CompatibilityReport {
     /// Whether at least one set matches in full.
     pub fn is_compatible(&self) -> bool {
         self.sets.iter().any(|set| set.is_match)

@@ -1,6 +1,5 @@
 //! A compatibility spec, as its author wrote it.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -8,8 +7,6 @@ use std::path::{Path, PathBuf};
 use nfd_rules::Rule;
 use nfd_yaml::{Node, Warning, Yaml};
 use serde::Deserialize;
-
-use crate::Checker;
 
 const VERSION: &str = "v1alpha1";
 
@@ -108,22 +105,5 @@ impl Spec {
     /// The text that was read, as UTF-8.
     pub fn text(&self) -> &str {
         self.yaml.text()
-    }
-
-    /// Compiles the sets that have one of `tags`, or all sets if there are no tags.
-    pub fn select(&self, tags: &[String]) -> Result<Checker, SpecError> {
-        let selected: Vec<_> = (1..)
-            .zip(&self.sets)
-            .filter(|(_, set)| tags.is_empty() || tags.contains(&set.tag))
-            .collect();
-        if selected.is_empty() {
-            let present: BTreeSet<_> =
-                self.sets.iter().map(|set| &set.tag).filter(|tag| !tag.is_empty()).collect();
-            return Err(SpecError::NoSuchTag {
-                wanted: tags.into(),
-                present: present.into_iter().cloned().collect(),
-            });
-        }
-        Ok(Checker::new(selected))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 
-use crate::{BranchReport, Check, Report, RuleReport};
+use crate::{BranchReport, Check, CompatibilityReport, RuleReport};
 
 /// The outcomes of many nodes. It serializes as the JSON of `nfd compat nodes`.
 #[derive(Debug, Clone, Default)]
@@ -37,7 +37,7 @@ pub struct Reason {
 
 impl Survey {
     /// Adds a node that was checked.
-    pub fn add(&mut self, node: &str, report: &Report) {
+    pub fn add(&mut self, node: &str, report: &CompatibilityReport) {
         if report.is_compatible() {
             self.compatible.insert(node.into());
             return;

@@ -1,7 +1,7 @@
 //! Specs and their checks, without a registry.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
-use nfd_compat::{MAX_SPEC_BYTES, Report, Spec, Survey};
+use nfd_compat::{CompatibilityReport, MAX_SPEC_BYTES, Spec, Survey};
 use nfd_features::{AttributeSet, Features, FlagSet, InstanceSet};
 use serde_json::{json, to_value};
 
@@ -22,7 +22,7 @@ fn node(kernel: &str) -> Features {
     features
 }
 
-fn check(sets: &str, kernel: &str) -> Report {
+fn check(sets: &str, kernel: &str) -> CompatibilityReport {
     spec(sets).select(&[]).unwrap().check(&node(kernel))
 }
 

@@ -12,10 +12,10 @@ use tokio::task::JoinError;
 use tokio::time::{sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::driver::{Driver, FAR};
+use crate::driver::{Driver, FAR, publish};
 use crate::election::{Elector, Gate, Prospect};
 use crate::reports::Submission;
-use crate::{Fleet, Reporter};
+use crate::{Fleet, Reporter, Settings};
 
 const INPUT_BACKLOG: usize = 32;
 /// How long writes under way may take at shutdown. Each names a resource version, so a late one is harmless.
@@ -23,35 +23,6 @@ const DRAIN: Duration = Duration::from_secs(1);
 /// After costly rules have kept the thread for this long, it is left to other tasks for a moment.
 const LONG_STEP: Duration = Duration::from_millis(50);
 const REST: Duration = Duration::from_millis(10);
-
-/// What is fixed for as long as a master runs.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Settings {
-    /// Watch NodeFeatures. On by default.
-    pub node_features: bool,
-    /// Watch NodeFeatureRules. On by default.
-    pub rules: bool,
-    /// Fill in NodeFeatureGroups.
-    pub groups: bool,
-    /// Workers may report through a [`Reporter`], so a node without a NodeFeature keeps what it has
-    /// until it reports.
-    pub serves_grpc: bool,
-    /// Compete for the Lease, under a name that starts with this one.
-    pub leader_election: Option<String>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            node_features: true,
-            rules: true,
-            groups: false,
-            serves_grpc: false,
-            leader_election: None,
-        }
-    }
-}
 
 /// A master. It keeps every Node in line with its features and the rules.
 pub struct Controller {
@@ -114,7 +85,7 @@ impl Controller {
         let mut election = tokio::spawn(async move {
             let waited =
                 stop.run_until_cancelled(is_ready.wait_for(|ready| *ready)).await.is_some();
-            if let Some(elector) = elector.filter(|_| waited) {
+            if waited && let Some(elector) = elector {
                 elector.run(stop.clone()).await;
             }
             stop.cancelled().await;
@@ -128,7 +99,8 @@ impl Controller {
             let (prospect, is_active) = (*prospects.borrow(), state.fleet.is_active());
             let can_lead = is_active || prospect != Prospect::CutOff;
             let is_ready = state.fleet.is_in_sync() && can_lead && !shutdown.is_cancelled();
-            if is_ready && !std::mem::replace(&mut has_been_ready, true) {
+            if is_ready && !has_been_ready {
+                has_been_ready = true;
                 tracing::info!("ready: all objects are listed");
             }
             publish(&ready, is_ready);
@@ -170,11 +142,6 @@ impl Controller {
         resign.cancel();
         let _ = election.await;
     }
-}
-
-/// Wakes nobody unless the value changes.
-pub(crate) fn publish(flag: &watch::Sender<bool>, value: bool) {
-    flag.send_if_modified(|old| std::mem::replace(old, value) != value);
 }
 
 /// While the loop runs, its tasks are not cancelled, and those that follow a watch do not return.

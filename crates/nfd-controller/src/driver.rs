@@ -17,12 +17,11 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinSet;
 
 use crate::compact::{Resolver, keep_sign};
-use crate::controller::publish;
 use crate::election::Gate;
-use crate::events::Teller;
+use crate::events::EventRecorder;
 use crate::feeds::{Input, feed, feed_nodes, feed_rules};
-use crate::fleet::Name;
 use crate::fleet::overview::Overview;
+use crate::name::Name;
 use crate::reports::{Answer, Submission};
 use crate::status::write_statuses;
 use crate::{Fleet, Job, Settings, Write, probes};
@@ -54,7 +53,7 @@ pub(crate) struct Driver {
     outage: Outage,
     /// Writes that get no answer although the watches seem sound.
     write_outage: Outage,
-    teller: Teller,
+    recorder: EventRecorder,
     overviews: watch::Sender<Arc<Overview>>,
     waiting: HashMap<Name, Vec<Answer>>,
 }
@@ -69,7 +68,7 @@ impl Driver {
         inputs: mpsc::Sender<Input>,
     ) -> Self {
         let config = gate.config.borrow().clone();
-        let (teller, send_events) = Teller::new(client.clone(), gate.clone());
+        let (recorder, send_events) = EventRecorder::new(client.clone(), gate.clone());
         let mut this = Self {
             node_decoder: NodeDecoder::new(&config, pool.clone()),
             client,
@@ -85,7 +84,7 @@ impl Driver {
             resync_at: Instant::now(),
             outage: Outage::default(),
             write_outage: Outage::default(),
-            teller,
+            recorder,
             overviews: watch::Sender::default(),
             waiting: HashMap::new(),
         };
@@ -151,7 +150,8 @@ impl Driver {
             );
         }
         let selects = self.config.restrictions.node_feature_namespace_selector.is_some();
-        if selects && !std::mem::replace(&mut self.watches_namespaces, true) {
+        if selects && !self.watches_namespaces {
+            self.watches_namespaces = true;
             self.follow(
                 &NAMESPACES,
                 MetaDecoder(|meta: Meta| (meta.name, meta.labels)),
@@ -195,11 +195,11 @@ impl Driver {
         if let Some(overview) = self.fleet.overview(now) {
             let rules = overview.rules.iter().flat_map(|view| &view.problems);
             let groups = overview.groups.iter().flat_map(|view| &view.problems);
-            rules.chain(groups).for_each(|notice| self.teller.tell(notice));
+            rules.chain(groups).for_each(|notice| self.recorder.record(notice));
             self.overviews.send_replace(Arc::new(overview));
         }
         for notice in std::mem::take(&mut self.fleet.notices) {
-            self.teller.tell(&notice);
+            self.recorder.record(&notice);
         }
         self.answer_reports();
         self.fleet.has_backlog(now)
@@ -278,7 +278,7 @@ impl Driver {
     }
 
     pub(crate) fn submit(&mut self, Submission { node, labels, features, answer }: Submission) {
-        // What was settled before this report is no answer to it.
+        // What was answered before this report is no answer to it.
         self.answer_reports();
         match self.fleet.on_report(&node, &labels, features, Instant::now()) {
             Ok(()) => {
@@ -291,10 +291,15 @@ impl Driver {
     }
 
     fn answer_reports(&mut self) {
-        for (node, result) in std::mem::take(&mut self.fleet.settled) {
+        for (node, result) in std::mem::take(&mut self.fleet.report_answers) {
             for answer in self.waiting.remove(&node).unwrap_or_default() {
                 let _ = answer.send(result.clone());
             }
         }
     }
+}
+
+/// Wakes nobody unless the value changes.
+pub(crate) fn publish(flag: &watch::Sender<bool>, value: bool) {
+    flag.send_if_modified(|old| std::mem::replace(old, value) != value);
 }

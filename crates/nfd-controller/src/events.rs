@@ -138,30 +138,30 @@ pub(crate) fn shortened(mut text: String) -> String {
     text
 }
 
-struct Told {
+struct Recorded {
     at: Instant,
     /// The queue was full, so the Event gets another chance when the trouble is next met.
     owes_event: bool,
 }
 
-/// Logs notices and queues their Events, unless they have been told lately.
-pub(crate) struct Teller {
-    told: HashMap<u64, Told>,
+/// Logs notices and queues their Events, unless they have been recorded lately.
+pub(crate) struct EventRecorder {
+    recorded: HashMap<u64, Recorded>,
     swept: Instant,
     queue: mpsc::Sender<Notice>,
 }
 
-impl Teller {
-    /// The teller, and the task that sends its Events.
+impl EventRecorder {
+    /// The recorder, and the task that sends its Events.
     pub(crate) fn new(client: Client, gate: Gate) -> (Self, impl Future<Output = ()>) {
         let (queue, notices) = mpsc::channel(BACKLOG);
         (
-            Self { told: HashMap::new(), swept: Instant::now(), queue },
+            Self { recorded: HashMap::new(), swept: Instant::now(), queue },
             send_events(client, gate, notices),
         )
     }
 
-    pub(crate) fn tell(&mut self, notice: &Notice) {
+    pub(crate) fn record(&mut self, notice: &Notice) {
         let Notice { target, cause, message, subject_len } = notice;
         if cause.is_change() {
             tracing::warn!("{} {}: {message}", target.kind, target.name);
@@ -171,21 +171,21 @@ impl Teller {
         }
         let now = Instant::now();
         if now > self.swept + REPEAT / 10 {
-            self.told.retain(|_, told| now < told.at + REPEAT);
+            self.recorded.retain(|_, recorded| now < recorded.at + REPEAT);
             self.swept = now;
         }
         // Rules are few, so a storm on the nodes does not silence them.
-        let is_crowded_out = self.told.len() >= REMEMBERED && target.kind == "Node";
-        let key = self.told.hasher().hash_one((target, cause, &message[..*subject_len]));
+        let is_crowded_out = self.recorded.len() >= REMEMBERED && target.kind == "Node";
+        let key = self.recorded.hasher().hash_one((target, cause, &message[..*subject_len]));
         if *cause == Cause::Filtered || is_crowded_out {
             return;
         }
-        let told = self.told.entry(key).or_insert_with(|| {
+        let recorded = self.recorded.entry(key).or_insert_with(|| {
             tracing::warn!("{} {}: {message}", target.kind, target.name);
             let has_room = target.kind != "Node" || self.queue.capacity() > BACKLOG / 2;
-            Told { at: now, owes_event: has_room }
+            Recorded { at: now, owes_event: has_room }
         });
-        told.owes_event = told.owes_event && self.queue.try_send(notice.clone()).is_err();
+        recorded.owes_event = recorded.owes_event && self.queue.try_send(notice.clone()).is_err();
     }
 }
 
@@ -269,17 +269,17 @@ mod tests {
     #[test]
     fn a_change_is_told_each_time_and_through_a_storm_of_trouble() {
         let (queue, mut queued) = mpsc::channel(BACKLOG);
-        let mut teller = Teller { told: HashMap::new(), swept: Instant::now(), queue };
+        let mut recorder = EventRecorder { recorded: HashMap::new(), swept: Instant::now(), queue };
         let node = |number: usize| {
             let (namespace, uid) = Default::default();
             Target { kind: "Node", namespace, name: number.to_string(), uid }
         };
         for number in 0..=REMEMBERED {
-            teller.tell(&Notice::new(node(number), Cause::TookOver, "label", "was set"));
+            recorder.record(&Notice::new(node(number), Cause::TookOver, "label", "was set"));
         }
         let lost = Notice::whole(node(0), Cause::DeviceLost, "a card is gone".into());
-        teller.tell(&lost);
-        teller.tell(&lost);
+        recorder.record(&lost);
+        recorder.record(&lost);
         let sent = std::iter::from_fn(|| queued.try_recv().ok());
         assert_eq!(sent.filter(|notice| *notice == lost).count(), 2);
     }
@@ -287,14 +287,14 @@ mod tests {
     #[test]
     fn an_event_that_found_no_room_is_queued_once_when_there_is() {
         let (queue, mut queued) = mpsc::channel(1);
-        let mut teller = Teller { told: HashMap::new(), swept: Instant::now(), queue };
+        let mut recorder = EventRecorder { recorded: HashMap::new(), swept: Instant::now(), queue };
         let notices = ["a", "b"].map(|name| {
             let (namespace, uid) = Default::default();
             let target = Target { kind: "NodeFeatureRule", namespace, name: name.into(), uid };
             Notice::new(target, Cause::RuleFailed, "rule", "fails")
         });
         for expected in [Some("a"), Some("b"), None] {
-            notices.iter().for_each(|notice| teller.tell(notice));
+            notices.iter().for_each(|notice| recorder.record(notice));
             assert_eq!(queued.try_recv().ok().map(|one| one.target.name).as_deref(), expected);
         }
     }

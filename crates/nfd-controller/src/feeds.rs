@@ -74,7 +74,8 @@ pub(crate) async fn feed_nodes(
     loop {
         let event = watcher.next().await;
         let denial = matches!(&event, Event::Interrupted(error) if error.is_forbidden() && error.verb() == "watch");
-        if matches!(event, Event::Watching) && std::mem::take(&mut is_denied) {
+        if matches!(event, Event::Watching) && is_denied {
+            is_denied = false;
             tracing::info!("Nodes are being watched again");
             retries.reset();
         }
@@ -86,7 +87,8 @@ pub(crate) async fn feed_nodes(
             return;
         }
         if denial {
-            if !std::mem::replace(&mut is_denied, true) {
+            if !is_denied {
+                is_denied = true;
                 tracing::warn!(
                     "drift is mended only at each resync, for lack of the permission to watch nodes"
                 );

@@ -33,16 +33,19 @@ pub mod gc;
 mod guards;
 mod hardware_metrics;
 mod metrics;
+mod name;
 mod probes;
 mod prune;
 mod reports;
 mod revision;
+mod settings;
 mod status;
 #[cfg(test)]
 mod testing;
 
-pub use controller::{Controller, Settings};
+pub use controller::Controller;
 pub use flags::{ConfigError, ConfigFlags};
+pub use settings::Settings;
 // For the benchmarks, which drive a fleet without a cluster.
 #[doc(hidden)]
 pub use fleet::{Fleet, Job, Write};

@@ -69,15 +69,17 @@ pub async fn prune(client: &Client, config: &Config) -> Result<(), PruneError> {
         .await
         .map_err(PruneError::List)?;
     let total = nodes.len();
-    let results = futures_util::stream::iter(nodes)
+    let mut results = futures_util::stream::iter(nodes)
         .map(|node| prune_node(client, config, decoder.clone(), node))
         .buffer_unordered(config.nfd_api_parallelism.get());
-    let failures =
-        results.filter_map(async |result| result.err()).inspect(|error| tracing::error!("{error}"));
-    match failures.count().await {
-        0 => Ok(()),
-        failed => Err(PruneError::Nodes { failed, total }),
+    let mut failed = 0;
+    while let Some(result) = results.next().await {
+        if let Err(error) = result {
+            tracing::error!("{error}");
+            failed += 1;
+        }
     }
+    if failed == 0 { Ok(()) } else { Err(PruneError::Nodes { failed, total }) }
 }
 
 async fn prune_node(
@@ -95,10 +97,12 @@ async fn prune_node(
         };
         if node.is_paused() {
             tracing::warn!("node {name} is paused, and keeps what it has");
-        } else if plan_prune(config, &node).apply(client, || true).await?.is_some() {
+            return Ok(None);
+        }
+        if plan_prune(config, &node).apply(client, || true).await?.is_some() {
             tracing::info!("node {name}: pruned");
         }
-        Ok(fault.filter(|_| !node.is_paused()))
+        Ok(fault)
     };
     match retrying(attempt).await {
         Ok(Some(fault)) => Err(NodeError::Unreadable(name, fault)),

@@ -6,7 +6,7 @@ use nfd_features::{AttributeSet, Features};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout_at};
 
-use crate::fleet::Name;
+use crate::name::Name;
 
 /// Long enough for the Lease of a dead leader to run out.
 const HOLD: Duration = Duration::from_secs(20);

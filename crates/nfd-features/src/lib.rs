@@ -22,6 +22,7 @@ mod json;
 mod packed;
 mod pool;
 mod raw;
+mod set_id;
 mod sets;
 
 pub use features::{Feature, FeatureMap, FeatureName, Features};

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use serde::Deserialize;
 
-use crate::compact::{Kind, SetId};
 use crate::json::Entries;
 use crate::packed::{Digest, Packed};
 use crate::raw::RawSet;
+use crate::set_id::{Kind, SetId};
 use crate::{AttributeSet, FeatureMap, FeatureName, Features, FlagSet, InstanceSet};
 
 /// Dead entries are swept once a table has doubled, but not below this size.

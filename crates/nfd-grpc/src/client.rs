@@ -15,7 +15,7 @@ use tonic::{Code, Status};
 use crate::tls::{self, Reloading};
 use crate::wire::SetLabelsRequest;
 use crate::wire::labeler_client::LabelerClient;
-use crate::{CALL_TIME, HANDSHAKE_TIME, Report, SetupError, TlsFiles};
+use crate::{CALL_TIME, HANDSHAKE_TIME, LabelerReport, SetupError, TlsFiles};
 
 /// Calls a Labeler. Each call has its own connection, so a repeated call may reach another replica.
 pub struct Client {
@@ -71,7 +71,7 @@ impl Client {
     }
 
     /// Returns once the master has written the node.
-    pub async fn send(&self, report: &Report) -> Result<(), CallError> {
+    pub async fn send(&self, report: &LabelerReport) -> Result<(), CallError> {
         let lost = |cause: &dyn Error| CallError::Connection {
             address: self.address.clone(),
             cause: innermost(cause),
@@ -99,7 +99,11 @@ impl Client {
         })
     }
 
-    async fn call(&self, stream: TokioIo<Box<dyn Stream>>, report: &Report) -> Result<(), Status> {
+    async fn call(
+        &self,
+        stream: TokioIo<Box<dyn Stream>>,
+        report: &LabelerReport,
+    ) -> Result<(), Status> {
         let broken = |error: hyper::Error| Status::from_error(error.into());
         let (sender, connection) =
             hyper::client::conn::http2::handshake(hyper_util::rt::TokioExecutor::new(), stream)

@@ -1,24 +1,24 @@
 //! The gRPC Labeler, through which a node reports without access to the Kubernetes API.
 //!
-//! A [`Server`] hands each [`Report`] to a handler, and a [`Client`] sends one. Both can use mutual
-//! TLS with certificates that change while they run.
+//! A [`Server`] hands each [`LabelerReport`] to a handler, and a [`Client`] sends one. Both can use
+//! mutual TLS with certificates that change while they run.
 //!
 //! ```
-//! use nfd_grpc::{Client, Refusal, Report, Server};
+//! use nfd_grpc::{Client, LabelerReport, Refusal, Server};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
 //! let client = Client::plaintext(&listener.local_addr()?.to_string())?;
 //!
-//! let handler = async |report: Report| match report.node.as_str() {
+//! let handler = async |report: LabelerReport| match report.node.as_str() {
 //!     "gpu-1" => Ok(()),
 //!     _ => Err(Refusal::UnknownNode),
 //! };
 //! let (_readiness, ready) = tokio::sync::watch::channel(true);
 //! tokio::spawn(Server::plaintext().serve(listener, handler, ready, Default::default()));
 //!
-//! let report = |node: &str| Report { node: node.into(), ..Report::default() };
+//! let report = |node: &str| LabelerReport { node: node.into(), ..LabelerReport::default() };
 //! assert!(client.send(&report("gpu-1")).await.is_ok());
 //! assert!(client.send(&report("gpu-2")).await.is_err());
 //! # Ok(())
@@ -50,7 +50,7 @@ const CALL_TIME: Duration = Duration::from_secs(60);
 
 /// All that a node says about itself. It replaces the node's earlier report.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Report {
+pub struct LabelerReport {
     /// The name of the Node.
     pub node: String,
     /// The labels that it asks for.
@@ -91,3 +91,7 @@ pub enum SetupError {
     #[error("expected the server's name to be a DNS name or an IP address, found {0:?}")]
     ServerName(String),
 }
+
+/// The former name of [`LabelerReport`].
+#[deprecated(note = "renamed to `LabelerReport`")]
+pub type Report = LabelerReport;

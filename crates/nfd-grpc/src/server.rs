@@ -26,7 +26,9 @@ use tower::ServiceExt;
 use crate::service::Labeler;
 use crate::tls::{self, Reloading};
 use crate::wire::labeler_server::{LabelerServer, SERVICE_NAME};
-use crate::{CALL_TIME, HANDSHAKE_TIME, MAX_MESSAGE_BYTES, Refusal, Report, SetupError, TlsFiles};
+use crate::{
+    CALL_TIME, HANDSHAKE_TIME, LabelerReport, MAX_MESSAGE_BYTES, Refusal, SetupError, TlsFiles,
+};
 
 /// More connections wait in the kernel.
 const MAX_CONNECTIONS: usize = 1024;
@@ -70,7 +72,7 @@ impl Server {
         ready: watch::Receiver<bool>,
         shutdown: CancellationToken,
     ) where
-        Handler: Fn(Report) -> Answer + Send + Sync + 'static,
+        Handler: Fn(LabelerReport) -> Answer + Send + Sync + 'static,
         Answer: Future<Output = Result<(), Refusal>> + Send + 'static,
     {
         if self.tls.is_none() {
@@ -135,7 +137,7 @@ struct Shared<Handler> {
 
 impl<Handler, Answer> Shared<Handler>
 where
-    Handler: Fn(Report) -> Answer + Send + Sync + 'static,
+    Handler: Fn(LabelerReport) -> Answer + Send + Sync + 'static,
     Answer: Future<Output = Result<(), Refusal>> + Send + 'static,
 {
     async fn greet(self: Arc<Self>, stream: TcpStream, peer: SocketAddr) {

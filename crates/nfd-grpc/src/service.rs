@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 
 use crate::wire::{SetLabelsReply, SetLabelsRequest, labeler_server};
-use crate::{Refusal, Report, identity};
+use crate::{LabelerReport, Refusal, identity};
 
 const MAX_NODE_NAME_BYTES: usize = 253;
 
@@ -42,7 +42,7 @@ impl<Handler> Labeler<Handler> {
 #[tonic::async_trait]
 impl<Handler, Answer> labeler_server::Labeler for Labeler<Handler>
 where
-    Handler: Fn(Report) -> Answer + Send + Sync + 'static,
+    Handler: Fn(LabelerReport) -> Answer + Send + Sync + 'static,
     Answer: Future<Output = Result<(), Refusal>> + Send,
 {
     async fn set_labels(

@@ -13,10 +13,10 @@ use self::generated::{Attributes, Features, Flags, Instance, Instances, Present}
 pub(crate) use self::generated::{
     SetLabelsReply, SetLabelsRequest, labeler_client, labeler_server,
 };
-use crate::Report;
+use crate::LabelerReport;
 
-impl From<&Report> for SetLabelsRequest {
-    fn from(Report { node, labels, features }: &Report) -> Self {
+impl From<&LabelerReport> for SetLabelsRequest {
+    fn from(LabelerReport { node, labels, features }: &LabelerReport) -> Self {
         Self {
             nfd_version: concat!("v", env!("CARGO_PKG_VERSION")).into(),
             node_name: node.clone(),
@@ -36,7 +36,7 @@ impl From<&Report> for SetLabelsRequest {
     }
 }
 
-impl From<SetLabelsRequest> for Report {
+impl From<SetLabelsRequest> for LabelerReport {
     fn from(request: SetLabelsRequest) -> Self {
         let Features { flags, vattributes, instances } = request.features.unwrap_or_default();
         Self {
@@ -97,7 +97,7 @@ mod tests {
             entry(3, "gpu", b"true"),
             field(4, &[&features.concat()]),
         ];
-        let expected = Report {
+        let expected = LabelerReport {
             node: "n".into(),
             labels: [("gpu".into(), "true".into())].into(),
             features: nfd_features::Features {
@@ -115,7 +115,7 @@ mod tests {
             },
         };
         for bytes in [bytes.concat(), SetLabelsRequest::from(&expected).encode_to_vec()] {
-            assert_eq!(Report::from(SetLabelsRequest::decode(&*bytes).unwrap()), expected);
+            assert_eq!(LabelerReport::from(SetLabelsRequest::decode(&*bytes).unwrap()), expected);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nfd_grpc::{CallError, Client, Refusal, Report, Server, TlsFiles};
+use nfd_grpc::{CallError, Client, LabelerReport, Refusal, Server, TlsFiles};
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -17,7 +17,7 @@ use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
-type Call = (Report, oneshot::Sender<Result<(), Refusal>>);
+type Call = (LabelerReport, oneshot::Sender<Result<(), Refusal>>);
 
 /// A server whose handler is the test.
 struct Running {
@@ -48,7 +48,7 @@ impl Running {
     async fn call(
         &mut self,
         client: &Client,
-        report: &Report,
+        report: &LabelerReport,
         answer: Result<(), Refusal>,
     ) -> Result<(), String> {
         let mut sending = std::pin::pin!(client.send(report));
@@ -64,11 +64,11 @@ impl Running {
     }
 }
 
-fn report(node: &str, bytes: usize) -> Report {
-    Report {
+fn report(node: &str, bytes: usize) -> LabelerReport {
+    LabelerReport {
         node: node.into(),
         labels: [("a".into(), "x".repeat(bytes))].into(),
-        ..Report::default()
+        ..LabelerReport::default()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use nfd_features::Attributes;
 
-use crate::device::{Kind, Role};
+use crate::kind::{Kind, Role};
 
 const AMAZON: &str = "1d0f";
 const GOOGLE: &str = "1ae0";

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use nfd_features::{AttributeSet, Feature, Features, FlagSet, InstanceSet};
 use serde::Serialize;
 
-use crate::device::{Aspect, Device, Kind, Role, devices};
+use crate::device::{Aspect, Device, devices};
 use crate::facts::{
     PERSONAL, Topic, describes_machine, facts, holds_settings, is_same_memory, memory_bytes,
 };
+use crate::kind::{Kind, Role};
 use crate::pairing::Pairing;
 use crate::{DISKS, INTERFACES, MODULE_VERSIONS, PCI, RDMA_PORTS};
 
@@ -103,7 +104,9 @@ pub fn other_differences(a: &Features, b: &Features) -> Vec<Difference> {
     for name in names(a, b).filter(|name| !PERSONAL.contains(name)) {
         let sides = [a, b].map(|side| {
             let mut feature = side.get(name);
-            feature.attributes.take_if(|_| holds_settings(name) || name == MODULE_VERSIONS);
+            if holds_settings(name) || name == MODULE_VERSIONS {
+                feature.attributes = None;
+            }
             feature
         });
         if sides[0] == sides[1] {

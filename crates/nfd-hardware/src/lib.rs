@@ -24,6 +24,7 @@ mod classify;
 mod compare;
 mod device;
 mod facts;
+mod kind;
 mod news;
 mod outliers;
 mod pairing;

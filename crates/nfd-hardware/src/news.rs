@@ -3,8 +3,9 @@
 use nfd_features::{AttributeSet, FeatureMap, Features, InstanceSet, Pool};
 
 use crate::compare::{Change, changes};
-use crate::device::{Aspect, Device, NONE, Role};
+use crate::device::{Aspect, Device, NONE};
 use crate::facts::{Topic, drivers};
+use crate::kind::Role;
 use crate::{DISKS, DMI, INTERFACES, KERNEL, MODULE_VERSIONS, PCI, RDMA_PORTS};
 
 const DEVICES: [&str; 4] = [PCI, DISKS, RDMA_PORTS, INTERFACES];

@@ -99,8 +99,9 @@ fn norms<'a>(pool: &[(&str, &'a Features)], memory: Option<u64>) -> BTreeMap<Sub
 /// Where most machines have some setting that most others lack, as when a serial number is part of
 /// its name, having one is not odd.
 fn drop_personal_settings<'a>(odd: &mut Oddities<'a>) {
-    let of_rare =
-        |subject: &Subject<'a>, norm: &Norm| feature_of(subject).filter(|_| norm.value.key == NONE);
+    let of_rare = |subject: &Subject<'a>, norm: &Norm| {
+        if norm.value.key == NONE { feature_of(subject) } else { None }
+    };
     let mut holders: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
     for ((subject, _), (norm, nodes)) in &*odd {
         if let Some(feature) = of_rare(subject, norm) {

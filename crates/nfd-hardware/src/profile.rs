@@ -5,8 +5,9 @@ use std::fmt;
 
 use nfd_features::Features;
 
-use crate::device::{Aspect, Device, Kind, NONE, Role, devices};
+use crate::device::{Aspect, Device, NONE, devices};
 use crate::facts::{Topic, facts};
+use crate::kind::{Kind, Role};
 use crate::summary::Models;
 
 /// How many devices are named for one value.
@@ -108,9 +109,11 @@ fn aspects<'a>(devices: &[&Device<'_>]) -> Vec<(Subject<'a>, Value)> {
     let values = found.into_iter().map(|(subject, values)| {
         let is_sound =
             |one: &Device<'_>| one.link().is_none_or(|link| link.is_degraded != Some(true));
-        let suspect =
-            values.iter().min_by_key(|(_, devices)| (devices.len(), is_sound(devices[0])));
-        let suspect = suspect.filter(|_| values.len() > 1);
+        let suspect = if values.len() > 1 {
+            values.iter().min_by_key(|(_, devices)| (devices.len(), is_sound(devices[0])))
+        } else {
+            None
+        };
         let hint = suspect.map(|(value, devices)| format!("{value}: {}", places(devices)));
         (subject, Value { hint, ..Value::plain(joined(values.into_keys())) })
     });

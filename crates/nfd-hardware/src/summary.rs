@@ -8,8 +8,9 @@ use nfd_features::{Features, InstanceSet};
 use serde::Serialize;
 
 use crate::PCI;
-use crate::device::{Device, Kind, Role, cards, devices};
+use crate::device::{Device, cards, devices};
 use crate::facts::{Topic, facts, memory_bytes};
+use crate::kind::{Kind, Role};
 use crate::units::disk_size;
 
 /// So many PCI functions of one model.
@@ -146,7 +147,9 @@ impl Summary {
     /// What is not reported is left empty.
     pub fn of(features: &Features) -> Self {
         let mut cards = Cards::default();
-        features.instances.get(PCI).inspect(|pci| cards.add(pci, 1));
+        if let Some(pci) = features.instances.get(PCI) {
+            cards.add(pci, 1);
+        }
         let mut disks: BTreeMap<_, usize> = BTreeMap::new();
         for disk in devices(features) {
             if disk.kind == Kind::Disk && disk.role != Role::Part {

@@ -8,16 +8,16 @@ use nfd_policy::decide_on;
 use nfd_rules::{NODE_INFO, NODE_LABEL, RULE_MATCHED};
 use serde::Serialize;
 
-use crate::fleet::Node;
-use crate::{Error, Fleet};
+use crate::cluster_view::Node;
+use crate::{ClusterView, Error};
 
 /// Each option of a kernel config with each of 5,000 nodes would be 30 million.
 const MOST_NAMES: usize = 1_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Names {
-    No,
-    Yes,
+enum NodeNames {
+    Omitted,
+    Listed,
 }
 
 /// How many nodes have a feature.
@@ -47,7 +47,7 @@ pub struct ValueCount {
     pub nodes: Option<Vec<Arc<str>>>,
 }
 
-impl Fleet {
+impl ClusterView {
     /// A node's features as the last rule sees them: all, or those of one `domain`,
     /// `domain.feature` or `domain.feature.element`.
     pub fn features_of(&self, node: &str, path: Option<&str>) -> Result<Features, Error> {
@@ -89,15 +89,15 @@ impl Fleet {
 
     /// The values of a `domain.feature` or `domain.feature.element`, by element, the commonest first.
     pub fn count_values(&self, path: &str) -> Result<Vec<ValueCount>, Error> {
-        self.values(path, Names::No)
+        self.values(path, NodeNames::Omitted)
     }
 
     /// The same with the nodes' names. It refuses to give more than a million.
     pub fn name_nodes_by_value(&self, path: &str) -> Result<Vec<ValueCount>, Error> {
-        self.values(path, Names::Yes)
+        self.values(path, NodeNames::Listed)
     }
 
-    fn values(&self, path: &str, names: Names) -> Result<Vec<ValueCount>, Error> {
+    fn values(&self, path: &str, names: NodeNames) -> Result<Vec<ValueCount>, Error> {
         let (feature, element) = self.split(path);
         // Most nodes share their sets, so each distinct one is walked once.
         type Sets = (Option<FlagSet>, Option<AttributeSet>, Option<InstanceSet>);
@@ -124,7 +124,7 @@ impl Fleet {
             for pair in BTreeSet::from_iter(asked) {
                 let (count, holders) = counts.entry(pair).or_default();
                 *count += nodes.len();
-                if names == Names::Yes {
+                if names == NodeNames::Listed {
                     holders.extend(nodes.iter().copied().cloned());
                     named += nodes.len();
                 }
@@ -141,7 +141,7 @@ impl Fleet {
                 element: element.to_owned(),
                 value: value.map(str::to_owned),
                 node_count,
-                nodes: (names == Names::Yes).then_some(nodes),
+                nodes: (names == NodeNames::Listed).then_some(nodes),
             }
         });
         Ok(counts.collect())

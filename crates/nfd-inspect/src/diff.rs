@@ -9,9 +9,9 @@ use nfd_rules::{CompiledRule, Effect, Taint};
 use serde::Serialize;
 
 use crate::forecast::Forecast;
-use crate::{Error, Fleet, HeldEviction, HeldLoss, Master, Step, Withheld};
+use crate::{ClusterView, Error, HeldEviction, HeldLoss, Master, Step, Withheld};
 
-/// The result of [`Fleet::diff`]. All lists of nodes are sorted.
+/// The result of [`ClusterView::diff`]. All lists of nodes are sorted.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -137,7 +137,7 @@ impl Diff {
     }
 }
 
-impl Fleet {
+impl ClusterView {
     /// What the master would do if these rule objects were applied and those deleted.
     pub fn diff(&self, apply: Vec<RuleSet>, delete: &[String]) -> Result<Diff, Error> {
         let mut touched: BTreeSet<Arc<str>> = apply.iter().map(|set| set.name().clone()).collect();
@@ -163,7 +163,9 @@ impl Fleet {
             if before.steps.iter().any(is_taken) {
                 unsettled_nodes.push(name.clone());
             }
-            nodes_missing_features.extend(before.features_missing.then(|| name.clone()));
+            if before.features_missing {
+                nodes_missing_features.push(name.clone());
+            }
             let new_steps = &after.steps - &before.steps;
             changed_node_count += usize::from(new_steps.iter().any(is_taken));
             for step in new_steps {
@@ -182,9 +184,8 @@ impl Fleet {
             .partition(|group| is_taken(&group.step));
         let mut held_evictions = future.held_evictions();
         held_evictions.retain(|held| withheld.iter().any(|one| one.step.is_about(&held.key)));
-        let mut held_losses = future.held_losses();
-        held_losses
-            .retain(|_| withheld.iter().any(|one| one.step.withheld == Some(Withheld::LossHeld)));
+        let holds_a_loss = withheld.iter().any(|one| one.step.withheld == Some(Withheld::LossHeld));
+        let held_losses = if holds_a_loss { future.held_losses() } else { Vec::new() };
         Ok(Diff {
             master: self.master.clone(),
             objects: touched
@@ -247,8 +248,11 @@ impl Fleet {
 
 impl Step {
     pub(crate) fn new_taint(&self) -> Option<Taint> {
-        let (key, effect) = self.name.rsplit_once(':').filter(|_| self.kind == Kind::Taint)?;
-        let value = self.after.as_ref().filter(|_| self.after != self.before)?;
+        if self.kind != Kind::Taint || self.after == self.before {
+            return None;
+        }
+        let (key, effect) = self.name.rsplit_once(':')?;
+        let value = self.after.as_ref()?;
         Some(Taint::new(key, value, effect.to_owned().into()))
     }
 

@@ -5,17 +5,19 @@ use std::sync::Arc;
 
 use nfd_patcher::NodeState;
 use nfd_policy::names::{FEATURE_PREFIX, with_prefix, without_prefix};
-use nfd_policy::{Input, Kind, Origin, Output, Report, mention};
+use nfd_policy::{FeatureReport, Input, Kind, Origin, Output, mention};
 use nfd_rules::{Evaluation, Explanation, RULE_MATCHED, Rule, Verdict};
 use nfd_sources::SourceName;
 use serde::Serialize;
 
-use crate::asked::Asked;
-use crate::fleet::Node;
+use crate::cluster_view::Node;
 use crate::forecast::{Forecast, Outcome};
-use crate::{Error, Fleet, HeldEviction, HeldLoss, Hint, Master, Step, Withheld, WorkerReport};
+use crate::name_query::NameQuery;
+use crate::{
+    ClusterView, Error, HeldEviction, HeldLoss, Hint, Master, Step, Withheld, WorkerReport,
+};
 
-/// The result of [`Fleet::explain`].
+/// The result of [`ClusterView::explain`].
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -130,24 +132,27 @@ pub struct RuleReport {
     pub last_good_generation: Option<i64>,
 }
 
-impl Fleet {
+impl ClusterView {
     /// Explains a node, or only the items of one name and the rules that have a part in them.
     ///
     /// The name may lack the default prefix, and a taint's may lack the effect. It may have a value,
     /// as in `key=value` and `key=value:Effect`.
     pub fn explain(&self, name: &str, only: Option<&str>) -> Result<NodeExplanation, Error> {
         let (node, config) = (self.node(name)?, &self.master.config);
-        let asked = only.map(Asked::parse);
+        let asked = only.map(NameQuery::parse);
         let only = asked.as_ref().map(|asked| asked.name.as_str());
         let forecast = Forecast::new(self);
         let outcome = forecast.on(name, node);
         let workers_report = node.workers_report(config, name);
         let mut items = items(node, &outcome, workers_report);
-        let may_block = outcome.decision.wanted.taints.iter().filter(|_| self.workers.are_known());
-        for taint in may_block.filter(|taint| self.workers.blocked_by(taint, name)) {
-            let given =
-                items.iter_mut().find(|item| item.kind == Kind::Taint && item.name == taint.name());
-            given.into_iter().for_each(|item| item.blocks_worker = true);
+        for taint in &outcome.decision.wanted.taints {
+            let is_it = |item: &&mut Item| item.kind == Kind::Taint && item.name == taint.name();
+            if self.workers.are_known()
+                && self.workers.blocked_by(taint, name)
+                && let Some(item) = items.iter_mut().find(is_it)
+            {
+                item.blocks_worker = true;
+            }
         }
         let rules = forecast.with_input(name, node, |input| match only {
             None => run_rules(input).into_iter().map(|(_, report)| report).collect(),
@@ -174,14 +179,17 @@ impl Fleet {
             |item: &Item| matches!(item.state, State::Withheld { reason: Withheld::LossHeld, .. });
         let held_losses =
             if items.iter().any(is_held) { forecast.held_losses() } else { Vec::new() };
-        let object_name = |report: &Report| match &*report.namespace {
+        let object_name = |report: &FeatureReport| match &*report.namespace {
             "" => report.name.to_string(),
             namespace => format!("{namespace}/{}", report.name),
         };
         let value = asked.as_ref().and_then(|asked| asked.value.clone());
         let missing_value = value.filter(|value| items.iter().all(|item| item.value != *value));
         let is_given = items.iter().any(|item| item.origin.is_some());
-        let hint = only.filter(|_| !is_given).and_then(|only| self.hint(node, &with_prefix(only)));
+        let hint = match only {
+            Some(only) if !is_given => self.hint(node, &with_prefix(only)),
+            _ => None,
+        };
         Ok(NodeExplanation {
             node: name.to_owned(),
             master: self.master.clone(),
@@ -231,7 +239,7 @@ fn run_rules<'a>(input: &Input<'a>) -> Vec<(&'a Rule, RuleReport)> {
 fn items(
     node: &Node,
     Outcome { decision, steps, .. }: &Outcome,
-    worker: Option<&Report>,
+    worker: Option<&FeatureReport>,
 ) -> Vec<Item> {
     let item = |Output { kind, name, value, origin, .. }, state| Item {
         source: worker.and_then(|report| source_of(&name, &origin, report)),
@@ -303,7 +311,7 @@ fn foreign(state: &NodeState, only: &str, known: &[Item]) -> Vec<Item> {
 
 /// A NodeFeature does not record sources. But feature files list their labels in `local.label`,
 /// built-in labels are published as `<prefix><source>-…`, and the rest is from custom rules.
-fn source_of(label: &str, origin: &Origin, worker: &Report) -> Option<&'static str> {
+fn source_of(label: &str, origin: &Origin, worker: &FeatureReport) -> Option<&'static str> {
     let Origin::NodeFeature { namespace, name } = origin else { return None };
     if (namespace, name) != (&worker.namespace, &worker.name) {
         return None;

@@ -9,8 +9,8 @@ use nfd_patcher::{Change, NodeState, Options, SkipReason, Skipped, plan};
 use nfd_policy::{Config, Decision, Input, Kind, Wanted, decide_on};
 use serde::Serialize;
 
-use crate::Fleet;
-use crate::fleet::Node;
+use crate::ClusterView;
+use crate::cluster_view::Node;
 
 /// One item that differs between a Node and what is wanted on it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -87,7 +87,7 @@ pub struct HeldEviction {
 }
 
 pub(crate) struct Forecast<'a> {
-    fleet: &'a Fleet,
+    fleet: &'a ClusterView,
     pub(crate) rules: BTreeMap<Arc<str>, RuleObject>,
     /// None if the Nodes are not known.
     master: Option<Preview>,
@@ -100,7 +100,7 @@ pub(crate) struct Outcome {
 }
 
 impl<'a> Forecast<'a> {
-    pub(crate) fn new(fleet: &'a Fleet) -> Self {
+    pub(crate) fn new(fleet: &'a ClusterView) -> Self {
         let master = fleet.cluster.clone().map(|cluster| {
             let mut master = Preview::new(fleet.master.config.clone().into(), cluster);
             master.change(fleet.applied.clone(), &[]);
@@ -186,7 +186,7 @@ fn steps(config: &Config, state: &NodeState, aim: &Aim, latest: &Wanted) -> BTre
     let held = whole.changes.iter().filter(|change| planned.changes.binary_search(change).is_err());
     let held = held.map(|change| step(change, Some(why_not(change))));
     let refused = whole.skipped.into_iter().map(|Skipped { kind, name, reason, .. }| {
-        let theirs = state.untracked(kind).get(&name).filter(|_| kind != Kind::Annotation);
+        let theirs = if kind == Kind::Annotation { None } else { state.untracked(kind).get(&name) };
         let why = if reason == SkipReason::Foreign {
             Withheld::Foreign
         } else {

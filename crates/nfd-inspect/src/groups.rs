@@ -8,7 +8,7 @@ use nfd_policy::{Input, Membership, Room, RuleSet, memberships};
 use serde::Serialize;
 
 use crate::diff::check_room;
-use crate::{Action, Error, Fleet, Reader};
+use crate::{Action, ClusterView, Error, Reader};
 
 /// What happens to one NodeFeatureGroup. All lists of nodes are sorted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -34,7 +34,7 @@ impl Reader<'_> {
     /// kubeconfig's context, and if those named `namespace/name` were deleted.
     pub async fn diff_groups(
         &self,
-        fleet: &Fleet,
+        fleet: &ClusterView,
         apply: Vec<(Option<String>, RuleSet)>,
         delete: &[String],
     ) -> Result<Vec<GroupChange>, Error> {
@@ -50,7 +50,7 @@ impl Reader<'_> {
     }
 }
 
-impl Fleet {
+impl ClusterView {
     fn diff_groups(
         &self,
         present: &[RulesObject<GroupStatus>],
@@ -96,9 +96,14 @@ impl Fleet {
                 let was_member = is_listed || old.as_ref().is_some_and(|old| old.is_member);
                 let is_member =
                     new.as_ref().is_some_and(|new| new.is_member || node.is_hidden && is_listed);
-                change.node_count += usize::from(is_member);
-                change.joining.extend((is_member && !was_member).then(|| name.clone()));
-                change.leaving.extend((was_member && !is_member).then(|| name.clone()));
+                if is_member {
+                    change.node_count += 1;
+                }
+                match (was_member, is_member) {
+                    (false, true) => change.joining.push(name.clone()),
+                    (true, false) => change.leaving.push(name.clone()),
+                    _ => {}
+                }
                 if let Some(cause) = failure(new).filter(|new| failure(old).as_ref() != Some(new)) {
                     change.failures.entry(cause).or_default().push(name.clone());
                 }

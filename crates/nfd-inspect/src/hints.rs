@@ -7,8 +7,8 @@ use nfd_policy::names::{FEATURE_PREFIX, without_prefix};
 use nfd_sources::{Config, SourceName};
 use serde::Serialize;
 
-use crate::Fleet;
-use crate::fleet::Node;
+use crate::ClusterView;
+use crate::cluster_view::Node;
 
 const PCI_FIELDS: &[&str] = &["class", "vendor", "device", "subsystem_vendor", "subsystem_device"];
 const USB_FIELDS: &[&str] = &["class", "vendor", "device", "serial"];
@@ -43,7 +43,7 @@ pub(crate) fn built_in(label: &str) -> Option<(SourceName, &str)> {
     Some((SourceName::parse(source).filter(is_built_in)?, rest))
 }
 
-impl Fleet {
+impl ClusterView {
     /// For a label with its prefix that no NodeFeature of the node gives.
     pub(crate) fn hint(&self, node: &Node, label: &str) -> Option<Hint> {
         let labels = node.reports.iter().flat_map(|report| report.labels.iter());
@@ -53,7 +53,10 @@ impl Fleet {
 }
 
 fn hint(label: &str, features: &Features, labels: &[&str]) -> Option<Hint> {
-    let (source, rest) = built_in(label).filter(|_| !labels.contains(&without_prefix(label)))?;
+    if labels.contains(&without_prefix(label)) {
+        return None;
+    }
+    let (source, rest) = built_in(label)?;
     let prefix = format!("{source}-");
     let siblings = Vec::from_iter(labels.iter().filter_map(|name| name.strip_prefix(&prefix)));
     let defaults = Config::default();

@@ -7,7 +7,7 @@ use nfd_features::{Features, Pool};
 use nfd_hardware::{Outlier, describes_machine, outliers};
 use serde::Serialize;
 
-use crate::locate::find_master;
+use crate::find_master::find_master;
 use crate::read::workers_namespaces;
 use crate::{Error, Reader};
 

@@ -1,4 +1,4 @@
-//! From a cluster to a [`Fleet`], with `get` and `list` alone.
+//! From a cluster to a [`ClusterView`], with `get` and `list` alone.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,12 +16,12 @@ use nfd_policy::{Config, RuleSet};
 use nfd_rules::RULE_MATCHED;
 use serde::Deserialize;
 
-use crate::fleet::hides_node;
+use crate::cluster_view::hides_node;
+use crate::find_master::find_master;
 use crate::forecast::{Forecast, Outcome};
-use crate::locate::find_master;
 use crate::workers::Workers;
 use crate::workload::{Workload, WorkloadDecoder};
-use crate::{Error, Fleet, MasterChoice, Objects, WorkloadKind};
+use crate::{ClusterView, Error, MasterChoice, Objects, WorkloadKind};
 
 /// Reads a cluster, item by item.
 pub struct Reader<'a> {
@@ -32,7 +32,7 @@ pub struct Reader<'a> {
 
 /// Which of a cluster's objects an answer cannot do without.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Need {
+enum Required {
     Features,
     FeaturesNodesAndRules,
 }
@@ -47,9 +47,9 @@ impl<'a> Reader<'a> {
         Self { client, choice, progress }
     }
 
-    /// Reads the whole cluster, for [`Fleet::diff`].
-    pub async fn fleet(&self) -> Result<Fleet, Error> {
-        let mut fleet = self.read(None, Need::FeaturesNodesAndRules).await?;
+    /// Reads the whole cluster, for [`ClusterView::diff`].
+    pub async fn fleet(&self) -> Result<ClusterView, Error> {
+        let mut fleet = self.read(None, Required::FeaturesNodesAndRules).await?;
         self.add_workers(&mut fleet, PODS).await;
         if !fleet.workers.are_known() {
             fleet.warnings.push("found no worker, so every taint counts as not tolerated".into());
@@ -57,11 +57,11 @@ impl<'a> Reader<'a> {
         Ok(fleet)
     }
 
-    /// Reads what [`Fleet::explain`] needs for one node, and [applies](Fleet::apply) rule objects.
+    /// Reads what [`ClusterView::explain`] needs for one node, and [applies](ClusterView::apply) rule objects.
     ///
     /// The other nodes are read only if a guard, which counts them, may have a say in this one.
-    pub async fn node(&self, name: &str, apply: Vec<RuleSet>) -> Result<Fleet, Error> {
-        let mut fleet = self.read(Some(name), Need::FeaturesNodesAndRules).await?;
+    pub async fn node(&self, name: &str, apply: Vec<RuleSet>) -> Result<ClusterView, Error> {
+        let mut fleet = self.read(Some(name), Required::FeaturesNodesAndRules).await?;
         fleet.apply(apply);
         let Outcome { steps, decision, .. } = Forecast::new(&fleet).on(name, fleet.node(name)?);
         let holds = fleet.rules.values().filter_map(|object| object.status.guards.as_ref());
@@ -71,7 +71,7 @@ impl<'a> Reader<'a> {
             || steps.iter().any(|step| may_hold_any || step.after.is_none() || step.evicts())
         {
             let applied = std::mem::take(&mut fleet.applied);
-            fleet = self.read(None, Need::FeaturesNodesAndRules).await?;
+            fleet = self.read(None, Required::FeaturesNodesAndRules).await?;
             fleet.take_as_applied(applied);
         }
         self.add_workers(&mut fleet, PODS.with("fieldSelector", format!("spec.nodeName={name}")))
@@ -83,23 +83,24 @@ impl<'a> Reader<'a> {
 
     /// Reads the features of one node or of all. It needs no permission but to list NodeFeatures,
     /// and to get the NodeFeatureSets of those that are compact.
-    pub async fn features(&self, node: Option<&str>) -> Result<Fleet, Error> {
-        let mut fleet = self.read(node, Need::Features).await?;
+    pub async fn features(&self, node: Option<&str>) -> Result<ClusterView, Error> {
+        let mut fleet = self.read(node, Required::Features).await?;
         if let Some(name) = node {
             fleet.warnings.extend(fleet.node(name)?.ignored.clone());
         }
         Ok(fleet)
     }
 
-    /// Reads what [`Fleet::count_values`] needs for one path, and keeps no other feature.
-    pub async fn feature(&self, path: &str) -> Result<Fleet, Error> {
+    /// Reads what [`ClusterView::count_values`] needs for one path, and keeps no other feature.
+    pub async fn feature(&self, path: &str) -> Result<ClusterView, Error> {
         let (pool, path) = (Pool::default(), path.to_lowercase());
         // Rules may read anything.
         let keep = |name: &str| path.starts_with(name) || path.starts_with(RULE_MATCHED);
-        self.read_with(None, Need::Features, NarrowDecoder(pool.clone(), keep), pool.clone()).await
+        self.read_with(None, Required::Features, NarrowDecoder(pool.clone(), keep), pool.clone())
+            .await
     }
 
-    async fn read(&self, only: Option<&str>, need: Need) -> Result<Fleet, Error> {
+    async fn read(&self, only: Option<&str>, need: Required) -> Result<ClusterView, Error> {
         let pool = Pool::default();
         self.read_with(only, need, NodeFeatureDecoder(pool.clone()), pool).await
     }
@@ -107,10 +108,10 @@ impl<'a> Reader<'a> {
     async fn read_with(
         &self,
         only: Option<&str>,
-        need: Need,
+        need: Required,
         decoder: impl Decoder<Output = NodeFeatureObject>,
         pool: Pool,
-    ) -> Result<Fleet, Error> {
+    ) -> Result<ClusterView, Error> {
         let mut warnings = Vec::new();
         let path = match only.map(|name| (name, node_label_value(name))) {
             None => NODE_FEATURES,
@@ -130,26 +131,26 @@ impl<'a> Reader<'a> {
         let nodes = match only {
             None => self.list(&NODES, decoder).await,
             Some(name) => match self.client.get_with(&NODES.named(name), &mut decoder).await {
-                Err(error) if error.is_not_found() && need != Need::Features => Ok(Vec::new()),
+                Err(error) if error.is_not_found() && need != Required::Features => Ok(Vec::new()),
                 other => other.map(|node| vec![node]),
             },
         };
         let rules = self.list_rules::<RuleStatus>(&NODE_FEATURE_RULES).await;
         let (nodes, rules) = match need {
-            Need::FeaturesNodesAndRules => (Some(nodes?), rules?),
-            Need::Features => {
+            Required::FeaturesNodesAndRules => (Some(nodes?), rules?),
+            Required::Features => {
                 // For these answers the master's config decides little, and its absence is no news.
                 warnings.clear();
                 (nodes.ok(), rules.unwrap_or_default())
             }
         };
-        if master.config.no_publish && need != Need::Features {
+        if master.config.no_publish && need != Required::Features {
             warnings.push("the master has noPublish set, and writes nothing".into());
         }
         let mut unknown = features.iter().filter(|one| hides_node(one, &master.config));
         if let Some(NodeFeatureObject { name, report: Err(cause), .. }) = unknown.next() {
             let error = Error::UnknownFeatures { node: name.to_string(), cause: cause.clone() };
-            if only.is_some() && need == Need::Features {
+            if only.is_some() && need == Required::Features {
                 return Err(error);
             }
             warnings.push(match unknown.count() {
@@ -158,7 +159,7 @@ impl<'a> Reader<'a> {
             });
         }
         let mut fleet =
-            Fleet::new(master, Objects { nodes, features, rules, namespaces, now: None });
+            ClusterView::new(master, Objects { nodes, features, rules, namespaces, now: None });
         fleet.warnings.extend(warnings);
         only.map(|name| fleet.node(name)).transpose()?;
         Ok(fleet)
@@ -173,7 +174,7 @@ impl<'a> Reader<'a> {
         Some(self.list(&NAMESPACES, decoder).await.map(|all| all.into_iter().flatten().collect()))
     }
 
-    async fn add_workers(&self, fleet: &mut Fleet, pods: ApiPath) {
+    async fn add_workers(&self, fleet: &mut ClusterView, pods: ApiPath) {
         let namespace = &fleet.master.config.namespace;
         if !namespace.is_empty() {
             let pods = optional(self.workers(pods.within(namespace)).await, &mut fleet.warnings);
@@ -238,7 +239,7 @@ impl<'a> Reader<'a> {
             count += 1;
             (self.progress)(path, count);
         };
-        self.client.list(path, &mut Ticking(decoder, tick)).await
+        self.client.list(path, &mut ProgressDecoder(decoder, tick)).await
     }
 }
 
@@ -260,9 +261,9 @@ pub(crate) fn workers_namespaces(features: &[NodeFeatureObject]) -> Vec<&str> {
 }
 
 /// Calls a function for each object that it decodes.
-struct Ticking<'d, D, F>(&'d mut D, F);
+struct ProgressDecoder<'d, D, F>(&'d mut D, F);
 
-impl<D: Decoder, F: FnMut()> Decoder for Ticking<'_, D, F> {
+impl<D: Decoder, F: FnMut()> Decoder for ProgressDecoder<'_, D, F> {
     type Spec<'a> = D::Spec<'a>;
     type Status<'a> = D::Status<'a>;
     type Output = D::Output;

@@ -4,7 +4,7 @@ use nfd_policy::RuleSet;
 use nfd_policy::names::{ALLOW_EVICTION, NODE_NAME};
 use serde_json::{Value, json};
 
-use crate::{Fleet, MasterChoice, Objects, State, Withheld};
+use crate::{ClusterView, MasterChoice, Objects, State, Withheld};
 
 const TRACKED: &str = "nfd.node.kubernetes.io/feature-labels";
 
@@ -12,7 +12,7 @@ pub(crate) fn decode<D: Decoder>(mut decoder: D, objects: &[Value]) -> Vec<D::Ou
     objects.iter().map(|one| decoder.decode_json(one.to_string().as_bytes()).unwrap()).collect()
 }
 
-pub(crate) fn fleet(nodes: &[Value], features: &[Value], rules: &[Value]) -> Fleet {
+pub(crate) fn fleet(nodes: &[Value], features: &[Value], rules: &[Value]) -> ClusterView {
     let choice = MasterChoice { master_namespace: Some("nfd".into()), ..Default::default() };
     let master = choice.offline().unwrap();
     let objects = Objects {
@@ -21,7 +21,7 @@ pub(crate) fn fleet(nodes: &[Value], features: &[Value], rules: &[Value]) -> Fle
         rules: decode(RuleDecoder, rules),
         ..Objects::default()
     };
-    Fleet::new(master, objects)
+    ClusterView::new(master, objects)
 }
 
 fn node(name: &str) -> Value {

@@ -6,7 +6,7 @@ use std::path::Path;
 use nfd_api::{DecodeError, Decoder, Meta};
 use serde::Deserialize;
 
-use crate::workers::Toleration;
+use crate::toleration::Toleration;
 
 /// A pod that runs one of NFD's programs, or the template of such pods.
 #[derive(Debug)]

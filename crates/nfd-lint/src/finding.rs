@@ -6,11 +6,8 @@ use std::ops::Range;
 use nfd_yaml::{ErrorKind, Location, Warning, WarningKind, Yaml};
 use serde::Serialize;
 
-use crate::objects::Place;
-
 /// How much of a line is kept on each side of a fault's start. Compact JSON is all one line.
 const CONTEXT_BYTES: usize = 160;
-const MAX_FINDINGS: usize = 5000;
 /// Messages quote the input, which may be of any length.
 const MESSAGE_BYTES: usize = 600;
 
@@ -133,37 +130,6 @@ impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         write!(f, "{}{line}: {}; {}", self.file, self.message, self.help)
-    }
-}
-
-/// Collects findings, up to [`MAX_FINDINGS`] of each severity, so that warnings never hide an error.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Findings {
-    all: Vec<Finding>,
-    counts: [usize; 2],
-}
-
-impl Findings {
-    pub(crate) fn push(&mut self, finding: Finding) {
-        let count = &mut self.counts[finding.severity as usize];
-        if *count < MAX_FINDINGS {
-            *count += 1;
-            self.all.push(finding);
-        }
-    }
-
-    pub(crate) fn add(&mut self, place: Place<'_>, fault: Fault) {
-        self.push(place.finding(fault));
-    }
-
-    pub(crate) fn into_vec(self) -> Vec<Finding> {
-        self.all
-    }
-}
-
-impl Extend<Finding> for Findings {
-    fn extend<I: IntoIterator<Item = Finding>>(&mut self, findings: I) {
-        findings.into_iter().for_each(|finding| self.push(finding));
     }
 }
 

@@ -23,6 +23,7 @@
 
 mod files;
 mod finding;
+mod findings;
 mod lint;
 mod nodes;
 mod objects;

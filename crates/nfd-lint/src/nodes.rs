@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use nfd_features::{AttributeSet, Features, Pool};
 use nfd_policy::names::{NODE_NAME, node_of};
-use nfd_policy::{Config, Decision, Input, NodeFacts, Report, RuleSet, decide_on};
+use nfd_policy::{Config, Decision, FeatureReport, Input, NodeFacts, RuleSet, decide_on};
 use nfd_yaml::Yaml;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -22,14 +22,14 @@ pub struct NodeReports {
     /// The node's name.
     pub name: String,
     /// Its NodeFeatures.
-    pub reports: Vec<Report>,
+    pub reports: Vec<FeatureReport>,
     /// What rules see of its Node object. No file of features supplies that.
     pub facts: NodeFacts,
 }
 
 impl NodeReports {
     /// A node with these NodeFeatures.
-    pub fn new(name: impl Into<String>, reports: Vec<Report>) -> Self {
+    pub fn new(name: impl Into<String>, reports: Vec<FeatureReport>) -> Self {
         Self { name: name.into(), reports, facts: NodeFacts::default() }
     }
 
@@ -61,9 +61,9 @@ impl NodeReports {
 /// Any number of files with the features of any number of nodes.
 #[derive(Debug, Default)]
 pub struct NodeFiles {
-    nodes: BTreeMap<String, Vec<Report>>,
+    nodes: BTreeMap<String, Vec<FeatureReport>>,
     /// NodeFeatures that do not name their node, each with the warning to give if it is skipped.
-    unlabelled: Vec<(Report, Finding)>,
+    unlabelled: Vec<(FeatureReport, Finding)>,
     machines: BTreeMap<String, Namesakes>,
     sets: SetFiles,
     findings: Vec<Finding>,
@@ -107,7 +107,7 @@ impl NodeFiles {
     ) {
         match found {
             Ok((features, labels)) => {
-                let mut report = Report::new("", self.machine_name(&features, file));
+                let mut report = FeatureReport::new("", self.machine_name(&features, file));
                 (report.features, report.labels) = (features, labels);
                 self.add_machine(report);
             }
@@ -133,7 +133,7 @@ impl NodeFiles {
         if *earlier == 0 { name.to_owned() } else { format!("{name} #{} ({file})", *earlier + 1) }
     }
 
-    fn add_machine(&mut self, report: Report) {
+    fn add_machine(&mut self, report: FeatureReport) {
         self.nodes.entry(report.name.to_string()).or_default().push(report);
     }
 
@@ -171,7 +171,7 @@ impl NodeFiles {
             None if ["flags", "attributes", "instances"].iter().any(|key| place.has(key)) => {
                 let features: Features = self.read(place)?;
                 let name = self.machine_name(&features, place.yaml.name());
-                let mut report = Report::new("", name);
+                let mut report = FeatureReport::new("", name);
                 report.features = features;
                 self.sets.note(&report, place);
                 self.add_machine(report);
@@ -183,7 +183,7 @@ impl NodeFiles {
 
         let metadata = place.get("metadata").node;
         let namespace = text(metadata, "namespace").unwrap_or("default");
-        let mut report = Report::new(namespace, place.object_name());
+        let mut report = FeatureReport::new(namespace, place.object_name());
         if !spec.is_null() {
             let Spec { features, labels } = self.read(spec)?;
             (report.features, report.labels) = (features, labels);

@@ -10,7 +10,7 @@ use crate::finding::{Fault, Finding, clip};
 pub(crate) fn objects(yaml: &Yaml) -> Vec<Node<'_>> {
     fn unpack<'a>(node: Node<'a>, found: &mut Vec<Node<'a>>) {
         let is_list = text(node, "kind").is_none_or(|kind| kind.ends_with("List"));
-        let list = node.get("items").filter(|_| is_list).unwrap_or(node);
+        let list = if is_list { node.get("items").unwrap_or(node) } else { node };
         match list.kind() {
             Kind::List => list.items().for_each(|item| unpack(item, found)),
             Kind::Map => found.push(node),
@@ -71,8 +71,10 @@ impl<'a> Place<'a> {
 
     /// The value under a key.
     pub(crate) fn get(self, key: &str) -> Self {
-        let entry = self.node.entry(key).filter(|_| !self.absent);
-        entry.map_or(Self { absent: true, ..self }, |entry| self.value(entry))
+        match self.node.entry(key) {
+            Some(entry) if !self.absent => self.value(entry),
+            _ => Self { absent: true, ..self },
+        }
     }
 
     /// Whether the value is `null` or not there at all.
@@ -86,7 +88,7 @@ impl<'a> Place<'a> {
 
     /// The scalar here, or nothing.
     pub(crate) fn text(self) -> &'a str {
-        self.node.as_str().filter(|_| !self.absent).unwrap_or_default()
+        if self.absent { "" } else { self.node.as_str().unwrap_or_default() }
     }
 
     /// The items of the list under a key.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nfd_features::Pool;
 use nfd_features::compact::{Partial, is_compact};
-use nfd_policy::Report;
+use nfd_policy::FeatureReport;
 
 use crate::finding::{clip, error};
 use crate::objects::Place;
@@ -21,7 +21,7 @@ pub(crate) struct SetFiles {
     places: BTreeMap<(String, String), Finding>,
 }
 
-fn key(report: &Report) -> (String, String) {
+fn key(report: &FeatureReport) -> (String, String) {
     (report.namespace.to_string(), report.name.to_string())
 }
 
@@ -31,7 +31,7 @@ impl SetFiles {
         self.sets.entry(place.object_name().into()).or_default().push(data.into());
     }
 
-    pub(crate) fn note(&mut self, report: &Report, place: Place<'_>) {
+    pub(crate) fn note(&mut self, report: &FeatureReport, place: Place<'_>) {
         if is_compact(&report.features) {
             self.places.insert(key(report), place.finding(error(Check::Object, "", HELP)));
         }
@@ -41,7 +41,7 @@ impl SetFiles {
     pub(crate) fn complete(
         &self,
         node: &str,
-        reports: &mut [Report],
+        reports: &mut [FeatureReport],
         pool: &Pool,
     ) -> Result<(), Box<Finding>> {
         for report in reports {
@@ -56,7 +56,7 @@ impl SetFiles {
         Ok(())
     }
 
-    fn fill(&self, report: &mut Report, pool: &Pool) -> Result<(), String> {
+    fn fill(&self, report: &mut FeatureReport, pool: &Pool) -> Result<(), String> {
         let features = std::mem::take(&mut report.features);
         let mut partial = Partial::new(features).map_err(|fault| fault.to_string())?;
         let mut lacks = Vec::new();

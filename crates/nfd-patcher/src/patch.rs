@@ -4,7 +4,7 @@ use nfd_policy::Kind;
 use nfd_rules::Taint;
 use serde::Serialize;
 
-use crate::plan::Notes;
+use crate::plan::KeyChanges;
 use crate::{Change, NodeState};
 
 /// One JSON merge patch. An item and its tracking entry always travel in the same one, so a crash
@@ -25,10 +25,10 @@ pub(crate) struct Patch {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Metadata {
     pub(crate) resource_version: String,
-    #[serde(skip_serializing_if = "Notes::is_empty")]
-    labels: Notes,
-    #[serde(skip_serializing_if = "Notes::is_empty")]
-    annotations: Notes,
+    #[serde(skip_serializing_if = "KeyChanges::is_empty")]
+    labels: KeyChanges,
+    #[serde(skip_serializing_if = "KeyChanges::is_empty")]
+    annotations: KeyChanges,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -38,8 +38,8 @@ struct Spec {
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Status {
-    capacity: Notes,
-    allocatable: Notes,
+    capacity: KeyChanges,
+    allocatable: KeyChanges,
 }
 
 impl Patch {
@@ -49,9 +49,9 @@ impl Patch {
         node: &NodeState,
         changes: &[Change],
         taints: Option<Vec<Taint>>,
-        notes: [Notes; 4],
+        notes: [KeyChanges; 4],
     ) -> Vec<Self> {
-        let of_kind = |kind| -> Notes {
+        let of_kind = |kind| -> KeyChanges {
             let changes = changes.iter().filter(|change| change.kind == kind);
             changes.map(|change| (change.name.clone(), change.after.clone())).collect()
         };

@@ -69,8 +69,8 @@ pub fn plan_prune(config: &Config, node: &NodeState) -> Plan {
         .finish(&Wanted::default(), own.map(str::to_owned))
 }
 
-/// Annotation keys with their new values, or `None` to remove them.
-pub(crate) type Notes = BTreeMap<String, Option<String>>;
+/// The keys of one map with their new values, or `None` to remove them.
+pub(crate) type KeyChanges = BTreeMap<String, Option<String>>;
 
 struct Planner<'a> {
     config: &'a Config,
@@ -110,27 +110,31 @@ impl<'a> Planner<'a> {
             wanted.taints.iter().map(|one| (one.name(), &one.value)).collect();
         let by_kind =
             [&wanted.labels, &wanted.annotations, &wanted.extended_resources, &named_taints];
-        let mut notes: [Notes; 4] = Default::default();
+        let mut own_annotations: [KeyChanges; 4] = Default::default();
         for kind in BY_URGENCY {
             let order = if kind == Kind::Taint { &*wanted.taint_order } else { &[] };
-            notes[kind as usize].extend(self.section(kind, by_kind[kind as usize], order));
+            own_annotations[kind as usize].extend(self.section(
+                kind,
+                by_kind[kind as usize],
+                order,
+            ));
         }
-        notes[Kind::Taint as usize].extend(self.shared_taints_less_adopted());
+        own_annotations[Kind::Taint as usize].extend(self.shared_taints_less_adopted());
         let obsolete = obsolete.into_iter().filter(|key| bookkeeping.get(key).is_some());
-        notes[Kind::Annotation as usize].extend(obsolete.map(|key| (key, None)));
+        own_annotations[Kind::Annotation as usize].extend(obsolete.map(|key| (key, None)));
 
         self.lift_startup_taint(&named_taints);
         self.plan.changes.sort();
         let taints = new_taints(node.taints(), &wanted.taints, &self.plan.changes);
-        self.plan.patches = Patch::all(node, &self.plan.changes, taints, notes);
+        self.plan.patches = Patch::all(node, &self.plan.changes, taints, own_annotations);
         self.plan
     }
 
     fn lift_startup_taint(&mut self, wanted: &AttributeSet) {
-        let Some(key) = self.config.startup_taint.get().filter(|_| self.options.has_reported)
-        else {
+        if !self.options.has_reported {
             return;
-        };
+        }
+        let Some(key) = self.config.startup_taint.get() else { return };
         let writes_resources =
             self.plan.changes.iter().any(|change| change.kind == Kind::ExtendedResource);
         // One that a rule gives, or gave, is that rule's business.
@@ -225,7 +229,11 @@ impl<'a> Planner<'a> {
                 order.iter().position(|one| *one == name)
             });
         }
-        (!is_current).then(|| (key, (!entries.is_empty()).then(|| entries.join(","))))
+        if is_current {
+            return None;
+        }
+        let list = (!entries.is_empty()).then(|| entries.join(","));
+        Some((key, list))
     }
 
     /// Records the change, if any, that gives one item its wanted value.
@@ -259,7 +267,7 @@ impl<'a> Planner<'a> {
         if adopts {
             self.adopted.push(name.to_owned());
         }
-        let before = ours.or(theirs.filter(|_| kind != Kind::Annotation));
+        let before = if kind == Kind::Annotation { ours } else { present };
         if !(adopts && before == Some(value)) {
             let (before, after) = (before.map(str::to_owned), Some(value.to_owned()));
             self.plan.changes.push(Change { kind, name: name.into(), before, after, takes_over });
@@ -284,12 +292,10 @@ impl<'a> Planner<'a> {
     }
 
     fn shared_taints(&self) -> Vec<&'a str> {
-        let list = self
-            .node
-            .content
-            .bookkeeping
-            .get(SHARED_TAINTS)
-            .filter(|_| !self.config.instance.is_empty());
+        if self.config.instance.is_empty() {
+            return Vec::new();
+        }
+        let list = self.node.content.bookkeeping.get(SHARED_TAINTS);
         tracking::entries(Kind::Taint, list.unwrap_or_default())
     }
 
@@ -299,10 +305,13 @@ impl<'a> Planner<'a> {
 
     /// Left in the shared list, an adopted taint would be removed by the master that owns that list.
     fn shared_taints_less_adopted(&self) -> Option<(String, Option<String>)> {
+        if self.adopted.is_empty() {
+            return None;
+        }
         let mut left = self.shared_taints();
         left.retain(|entry| !self.adopted.contains(&tracking::listed_taint(entry)));
-        (!self.adopted.is_empty())
-            .then(|| (SHARED_TAINTS.into(), (!left.is_empty()).then(|| left.join(","))))
+        let list = (!left.is_empty()).then(|| left.join(","));
+        Some((SHARED_TAINTS.into(), list))
     }
 }
 

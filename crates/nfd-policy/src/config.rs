@@ -74,7 +74,7 @@ impl Default for Config {
             label_white_list: None,
             resource_labels: Vec::new(),
             informer_page_size: 200,
-            nfd_api_parallelism: NonZeroUsize::MIN.saturating_add(9),
+            nfd_api_parallelism: const { NonZeroUsize::new(10).expect("ten is not zero") },
             resync_period: Duration::from_secs(3600),
             node_feature_grace_period: Duration::from_secs(300),
             rule_removal_delay: Duration::from_secs(5),

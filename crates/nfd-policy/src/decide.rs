@@ -1,6 +1,5 @@
 //! The one function from NodeFeatures, rules and config to what a node should have.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use nfd_features::{AttributeSet, FeatureName, Features};
@@ -9,46 +8,17 @@ use nfd_rules::{CompiledRule, Evaluation, Outputs, RULE_MATCHED, Taint};
 use crate::feedback::NodeReaders;
 use crate::input::in_merge_order;
 use crate::names::with_prefix;
+use crate::request::{Asker, Request};
 use crate::syntax::SyntaxError;
 use crate::{
-    Config, Decision, FailedRule, Input, Kind, MatchedRule, Origin, Output, Overridden, Reason,
-    Rejected, Report, RuleSet, Wanted, admit, admit_taint, limits,
+    Config, Decision, FailedRule, FeatureReport, Input, Kind, MatchedRule, Origin, Overridden,
+    Reason, RuleSet, Wanted, admit, admit_taint, limits,
 };
 
 /// No label or quantity is this long. Many `@` values could each copy one huge attribute.
 const LONGEST_REFERENCED_VALUE: usize = 256;
 const WORKER_DOMAINS: &[&str] =
     &["cpu", "kernel", "local", "memory", "network", "pci", "storage", "system", "usb"];
-
-/// Who asks for an output: positions among all NodeFeatures and rule objects, and within one.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Asker {
-    pub(crate) object: usize,
-    rule: usize,
-}
-
-/// An output on its way through the policy.
-pub(crate) struct Request<'a> {
-    pub(crate) kind: Kind,
-    pub(crate) name: Cow<'a, str>,
-    pub(crate) value: &'a str,
-    pub(crate) origin: &'a Origin,
-    pub(crate) asker: Asker,
-    /// It has taken the place of another's request for the same name.
-    pub(crate) has_overridden: bool,
-    taint: Option<&'a Taint>,
-}
-
-impl Request<'_> {
-    fn to_output(&self) -> Output {
-        let (name, value) = (self.name.to_string(), self.value.to_owned());
-        Output { kind: self.kind, name, value, origin: self.origin.clone() }
-    }
-
-    pub(crate) fn rejected(&self, reason: Reason) -> Rejected {
-        Rejected { output: self.to_output(), reason }
-    }
-}
 
 struct Match<'a> {
     origin: Origin,
@@ -61,7 +31,7 @@ struct Match<'a> {
 pub fn decide<'a>(
     config: &Config,
     node: &str,
-    reports: impl IntoIterator<Item = &'a Report>,
+    reports: impl IntoIterator<Item = &'a FeatureReport>,
     rule_sets: impl IntoIterator<Item = &'a RuleSet>,
 ) -> Decision {
     decide_observed(config, node, reports, rule_sets, |_| ())
@@ -71,12 +41,12 @@ pub fn decide<'a>(
 pub fn decide_observed<'a>(
     config: &Config,
     node: &str,
-    reports: impl IntoIterator<Item = &'a Report>,
+    reports: impl IntoIterator<Item = &'a FeatureReport>,
     rule_sets: impl IntoIterator<Item = &'a RuleSet>,
     after_each: impl FnMut(&RuleSet),
 ) -> Decision {
     let mut input = Input::new(config, node);
-    input.reports.extend(reports.into_iter().map(|report| -> &Report { report }));
+    input.reports.extend(reports.into_iter().map(|report| -> &FeatureReport { report }));
     input.rule_sets.extend(rule_sets.into_iter().map(|set| -> &RuleSet { set }));
     decide_on(&input, after_each)
 }
@@ -284,7 +254,9 @@ fn keep_latest<'a>(
         if same_name && earlier.value != latest.value {
             overridden.push(Overridden { output: earlier.to_output(), by: latest.origin.clone() });
         }
-        latest.has_overridden |= same_name && earlier.asker.object != latest.asker.object;
+        if same_name && earlier.asker.object != latest.asker.object {
+            latest.has_overridden = true;
+        }
         same_name
     });
     requests.reverse();

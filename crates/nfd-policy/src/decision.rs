@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use nfd_features::{AttributeSet, FeatureName};
 use nfd_rules::{Outputs, RuleError, Taint};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::Reason;
+use crate::{Kind, Reason};
 
 /// What NFD wants on one node, under final names.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -36,36 +36,6 @@ impl Wanted {
             Kind::ExtendedResource => self.extended_resources.get(name),
             Kind::Taint => self.taints.iter().find(|one| one.name() == name).map(|one| &*one.value),
         }
-    }
-}
-
-/// The kinds of thing that NFD puts on a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Kind {
-    /// A label.
-    Label,
-    /// An annotation.
-    Annotation,
-    /// An extended resource.
-    ExtendedResource,
-    /// A taint. Its name is `key:Effect`.
-    Taint,
-}
-
-impl Kind {
-    /// All four, in order.
-    pub const ALL: [Kind; 4] = [Self::Label, Self::Annotation, Self::ExtendedResource, Self::Taint];
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Label => "label",
-            Self::Annotation => "annotation",
-            Self::ExtendedResource => "extended resource",
-            Self::Taint => "taint",
-        })
     }
 }
 

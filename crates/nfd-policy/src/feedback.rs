@@ -2,7 +2,7 @@
 
 use nfd_rules::{CompiledRule, NODE_INFO, NODE_LABEL, any_reads_of_node};
 
-use crate::decide::Request;
+use crate::request::Request;
 use crate::{Input, Kind, Origin, Reason, Rejected, StandIn};
 
 /// The rules of a decision that read the Node.
@@ -46,8 +46,11 @@ impl<'a> NodeReaders<'a> {
 
     /// The rules that name a label which another gives. A rule may give its own a default.
     pub(crate) fn of_tracked(&self, granted: &[Request<'_>]) -> Vec<(Origin, String)> {
+        if self.rules.is_empty() {
+            return Vec::new();
+        }
         let mut found = Vec::new();
-        for set in self.input.rule_sets.iter().filter(|_| !self.rules.is_empty()) {
+        for set in &self.input.rule_sets {
             let readers =
                 set.rules().iter().zip(set.rule_names.iter()).filter(|one| one.0.reads_node());
             for (rule, name) in readers {

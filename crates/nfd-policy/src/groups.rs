@@ -48,7 +48,8 @@ fn membership(
     let mut membership = Membership::default();
     for (position, rule) in group.rules().iter().enumerate().filter(|(_, rule)| counts(rule)) {
         match evaluation.run(rule) {
-            Ok(outputs) => membership.is_member |= outputs.is_some(),
+            Ok(Some(_)) => membership.is_member = true,
+            Ok(None) => {}
             Err(error) => {
                 membership.failure.get_or_insert_with(|| FailedRule {
                     object: group.name().clone(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use nfd_features::{AttributeSet, Features};
 use nfd_rules::{CompiledRule, NODE_INFO, NODE_LABEL, Rule};
 
-use crate::room::Held;
+use crate::room::{self, Held};
 use crate::{Config, NodeFacts, Origin};
 
 /// All that [`decide_on`](crate::decide_on) goes by. Its lists may be in any order, but for that of
@@ -19,7 +19,7 @@ pub struct Input<'a> {
     /// The node's name.
     pub node: &'a str,
     /// The node's NodeFeatures.
-    pub reports: Vec<&'a Report>,
+    pub reports: Vec<&'a FeatureReport>,
     /// The rule objects.
     pub rule_sets: Vec<&'a RuleSet>,
     /// Where a rule fails, the first of its stand-ins that does not runs instead.
@@ -73,8 +73,10 @@ pub struct StandIn {
 impl StandIn {
     /// The rule at `index` of an earlier version of the object, if it has one there.
     pub fn new(set: &Arc<RuleSet>, index: usize, generation: i64) -> Option<Self> {
-        let set = (index < set.rules.len()).then(|| set.clone())?;
-        Some(Self { position: index, generation, set, index })
+        if index >= set.rules.len() {
+            return None;
+        }
+        Some(Self { position: index, generation, set: set.clone(), index })
     }
 
     /// Whether it stands in for the rule at this position of this object.
@@ -91,7 +93,7 @@ impl StandIn {
 /// What one NodeFeature says about a node.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Report {
+pub struct FeatureReport {
     /// The object's namespace.
     pub namespace: Arc<str>,
     /// The object's name.
@@ -102,7 +104,7 @@ pub struct Report {
     pub labels: AttributeSet,
 }
 
-impl Report {
+impl FeatureReport {
     /// A report that says nothing yet.
     pub fn new(namespace: impl Into<Arc<str>>, name: impl Into<Arc<str>>) -> Self {
         let (features, labels) = Default::default();
@@ -122,9 +124,9 @@ impl Report {
 /// Puts the master's own namespace first, then goes by name, then by namespace.
 pub(crate) fn in_merge_order<'a>(
     config: &Config,
-    reports: impl IntoIterator<Item = &'a Report>,
-) -> Vec<&'a Report> {
-    let mut reports: Vec<&Report> = reports.into_iter().collect();
+    reports: impl IntoIterator<Item = &'a FeatureReport>,
+) -> Vec<&'a FeatureReport> {
+    let mut reports: Vec<&FeatureReport> = reports.into_iter().collect();
     reports.sort_by_key(|one| (*one.namespace != config.namespace, &one.name, &one.namespace));
     reports
 }
@@ -132,7 +134,7 @@ pub(crate) fn in_merge_order<'a>(
 /// The features that these NodeFeatures give, in any order. They cannot give those of the Node.
 pub fn merge_features<'a>(
     config: &Config,
-    reports: impl IntoIterator<Item = &'a Report>,
+    reports: impl IntoIterator<Item = &'a FeatureReport>,
 ) -> Cow<'a, Features> {
     let reports = in_merge_order(config, reports);
     let mut layers = reports.iter().map(|one| &one.features).filter(|layer| !layer.is_empty());
@@ -161,7 +163,7 @@ pub struct RuleSet {
 
 impl RuleSet {
     /// A master does not read an object with more rules, since each takes a few KiB of memory.
-    pub const MOST_RULES: usize = 5000;
+    pub const MOST_RULES: usize = room::MOST_RULES;
 
     /// Compiles an object's rules.
     pub fn new(name: impl Into<Arc<str>>, rules: Vec<Rule>) -> Self {

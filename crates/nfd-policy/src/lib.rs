@@ -3,9 +3,9 @@
 //! [`decide`] is a pure function, and the master and every tool call the same one.
 //!
 //! ```
-//! use nfd_policy::{Config, Report, RuleSet, decide};
+//! use nfd_policy::{Config, FeatureReport, RuleSet, decide};
 //!
-//! let mut report = Report::new("nfd", "node-1");
+//! let mut report = FeatureReport::new("nfd", "node-1");
 //! report.labels = [("fast-disk", "true"), ("kubernetes.io/role", "none")].into_iter().collect();
 //! let rules = RuleSet::new("site", serde_json::from_str(r#"[{"labels": {"rack": "7"}}]"#)?);
 //!
@@ -19,15 +19,18 @@ mod admit;
 mod config;
 mod decide;
 mod decision;
+mod evictions;
 mod feedback;
 mod groups;
 mod guard;
 mod input;
 mod keys;
+mod kind;
 mod limits;
 pub mod names;
 mod node;
 mod quantity;
+mod request;
 mod room;
 mod selector;
 pub mod syntax;
@@ -38,15 +41,20 @@ pub use admit::{Reason, admit, admit_taint};
 pub use config::{Config, LeaderElection, Limits, Pattern, Restrictions, TaintKey};
 pub use decide::{decide, decide_observed, decide_on};
 pub use decision::{
-    Decision, FailedRule, Kind, MatchedRule, Origin, Output, Overridden, Rejected, Wanted,
+    Decision, FailedRule, MatchedRule, Origin, Output, Overridden, Rejected, Wanted,
 };
-pub use groups::{Membership, memberships};
 #[expect(deprecated)]
-pub use guard::held_evictions;
+pub use evictions::held_evictions;
+pub use groups::{Membership, memberships};
 pub use guard::{Guards, LossDelay, Share};
-pub use input::{Input, Report, RuleSet, StandIn, merge_features};
+pub use input::{FeatureReport, Input, RuleSet, StandIn, merge_features};
 pub use keys::{Mention, key_texts, mention};
+pub use kind::Kind;
 pub use node::NodeFacts;
 pub use quantity::Quantity;
 pub use room::{NoRoom, Room};
 pub use selector::LabelSelector;
+
+/// The former name of [`FeatureReport`].
+#[deprecated(note = "renamed to `FeatureReport`")]
+pub type Report = FeatureReport;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::decide::Request;
 use crate::names::FEATURE_PREFIX;
+use crate::request::Request;
 use crate::{Decision, Input, Kind, Limits, Origin, Reason};
 
 /// Beyond this a node's share stays the same, and the master grows with the fleet.
@@ -65,8 +65,8 @@ pub(crate) fn enforce(input: &Input<'_>, requests: &mut Vec<Request<'_>>, decisi
         };
         decision.rejected.push(request.rejected(Reason::OverLimit { setting, limit }));
     }
-    let mut fits = fits.into_iter();
-    requests.retain(|_| fits.next().unwrap_or_default());
+    let judged = std::mem::take(requests).into_iter().zip(fits);
+    *requests = judged.filter(|(_, fits)| *fits).map(|(request, _)| request).collect();
 }
 
 /// The worker's built-in labels come first. After them whoever asks for most is served last: among

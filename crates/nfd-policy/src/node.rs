@@ -80,7 +80,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::{Config, Decision, Input, Reason, Report, RuleSet, decide_on};
+    use crate::{Config, Decision, FeatureReport, Input, Reason, RuleSet, decide_on};
 
     fn facts(labels: &[(&str, &str)]) -> NodeFacts {
         let info = [("architecture", "arm64"), ("bootID", "1"), ("osImage", "")];
@@ -91,7 +91,7 @@ mod tests {
         RuleSet::new("o", serde_json::from_value(rules).unwrap())
     }
 
-    fn decision(rules: Value, facts: NodeFacts, report: &Report) -> Decision {
+    fn decision(rules: Value, facts: NodeFacts, report: &FeatureReport) -> Decision {
         let (config, set) = (Config::default(), set(rules));
         let mut input = Input::new(&config, "n");
         (input.reports, input.rule_sets, input.node_facts) = (vec![report], vec![&set], facts);
@@ -108,7 +108,7 @@ mod tests {
 
     #[test]
     fn only_the_node_supplies_its_features() {
-        let mut forged = Report::new("nfd", "n");
+        let mut forged = FeatureReport::new("nfd", "n");
         forged.features = serde_json::from_value(json!({
             "flags": {"node.label": {"elements": {"forged": {}}}},
             "attributes": {"node.info": {"elements": {"forged": "1"}}, "node.other": {"elements": {"a": "1"}}},
@@ -139,7 +139,7 @@ mod tests {
             json!({"labels": {"a.io/copy": "@node.label.a.io/pool"}, "matchFeatures": has("no.such", "a")}),
             json!({"labelsTemplate": printed, "matchFeatures": has("node.info", "architecture")}),
         ] {
-            let mut report = Report::new("nfd", "n");
+            let mut report = FeatureReport::new("nfd", "n");
             report.labels = [("a.io/pool", "ours"), ("a.io/rack", "ours")].into_iter().collect();
             let theirs = facts(&[("a.io/pool", "theirs"), ("a.io/rack", "theirs")]);
             let decision = decision(json!([reader]), theirs, &report);
@@ -157,7 +157,7 @@ mod tests {
     fn a_group_counts_nothing_before_the_worker_has() {
         let none = json!([{"feature": "pci.device", "matchExpressions": {"_count": {"op": "Lt", "value": ["1"]}}}]);
         let (bare, config) = (set(json!([{"matchFeatures": none}])), Config::default());
-        let mut report = Report::new("vendor", "extra");
+        let mut report = FeatureReport::new("vendor", "extra");
         report.features =
             serde_json::from_value(json!({"instances": {"pci.device": {"elements": []}}})).unwrap();
         let mut input = Input::new(&config, "n");
@@ -175,7 +175,7 @@ mod tests {
             {"name": "default", "labels": {"a.io/tier": "low"}, "matchFeatures": unset},
             {"name": "reader", "labels": {"a.io/seen": "1"}, "matchFeatures": has("node.label", "a.io/tier")},
         ]);
-        let decision = decision(rules, facts(&[]), &Report::new("nfd", "n"));
+        let decision = decision(rules, facts(&[]), &FeatureReport::new("nfd", "n"));
         assert_eq!(labels(&decision), [("a.io/tier", "low")]);
         let noted = decision.tracked_reads.iter().map(|(rule, label)| format!("{rule}: {label}"));
         assert_eq!(Vec::from_iter(noted), [r#"rule "reader" of o: a.io/tier"#]);

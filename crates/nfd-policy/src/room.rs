@@ -7,9 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use nfd_rules::{Expression, Rule, Term};
 
-use crate::RuleSet;
-
 const MIB: usize = 1 << 20;
+pub(crate) const MOST_RULES: usize = 5000;
 /// An object up to this size may use the last fifth of a room, so a runaway one shuts none out.
 const MODEST_BYTES: usize = 256 << 10;
 /// What a process may hold with all earlier versions, deleted objects and events that wait.
@@ -48,8 +47,9 @@ pub enum NoRoom {
     /// The process holds too many rules.
     #[error("the master holds {} MiB of rules with their earlier versions", MOST_HELD_BYTES / MIB)]
     EarlierVersions,
-    /// The object has this many rules, which is more than [`RuleSet::MOST_RULES`].
-    #[error("it has {0} rules, and an object may have {most}", most = RuleSet::MOST_RULES)]
+    /// The object has this many rules, which is more than
+    /// [`RuleSet::MOST_RULES`](crate::RuleSet::MOST_RULES).
+    #[error("it has {0} rules, and an object may have {MOST_RULES}")]
     TooMany(usize),
 }
 
@@ -71,7 +71,7 @@ impl Room {
 
     /// Whether an object may have so many rules.
     pub fn check_count(rules: usize) -> Result<(), NoRoom> {
-        if rules > RuleSet::MOST_RULES { Err(NoRoom::TooMany(rules)) } else { Ok(()) }
+        if rules > MOST_RULES { Err(NoRoom::TooMany(rules)) } else { Ok(()) }
     }
 
     /// Whether an object could have this size, in place of the one that it has.

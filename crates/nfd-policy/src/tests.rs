@@ -3,19 +3,19 @@ use serde_json::{Value, json};
 
 use crate::names::without_prefix;
 use crate::syntax::SyntaxError;
-use crate::{Config, Decision, Kind, Reason, Report, RuleSet, admit, decide};
+use crate::{Config, Decision, FeatureReport, Kind, Reason, RuleSet, admit, decide};
 
 fn config(settings: Value) -> Config {
     Config { namespace: "nfd".into(), ..Config::deserialize(settings).unwrap() }
 }
 
-fn report(namespace: &str, name: &str, labels: &[(&str, &str)]) -> Report {
+fn report(namespace: &str, name: &str, labels: &[(&str, &str)]) -> FeatureReport {
     let features =
         json!({"attributes": {"vendor.gpu": {"elements": {"count": "8", "from": namespace}}}});
-    Report {
+    FeatureReport {
         labels: labels.iter().copied().collect(),
         features: serde_json::from_value(features).unwrap(),
-        ..Report::new(namespace, name)
+        ..FeatureReport::new(namespace, name)
     }
 }
 

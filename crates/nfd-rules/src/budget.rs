@@ -4,56 +4,17 @@
 //! nodes is paid for as if it were done again.
 
 use std::cell::Cell;
-use std::fmt;
 
 use nfd_template::LazyRegexp;
 
 use crate::RuleError;
+use crate::resource::{OBJECTS_WORTH, Resource};
 
-/// All objects together may use this many times what one may.
-const OBJECTS_WORTH: usize = 2;
 /// What it takes to carry one output through a decision, beside its text.
 const BYTES_PER_OUTPUT: usize = 128;
 
 /// How many bytes are copied or compared in about the time of one step.
 pub(crate) const BYTES_PER_STEP: usize = 32;
-
-/// Something of which rules have a limited amount.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Resource {
-    /// The work of matching and of templates.
-    Steps,
-    /// Labels, vars, annotations, resources and taints, by their size.
-    Outputs,
-    /// Compiled regexps.
-    Regexps,
-}
-
-impl Resource {
-    const ALL: [Self; 3] = [Self::Steps, Self::Outputs, Self::Regexps];
-
-    fn per_object(self) -> usize {
-        match self {
-            Self::Steps => 2_000_000,
-            Self::Outputs => 2 << 20,
-            Self::Regexps => 12 << 20,
-        }
-    }
-
-    /// Says which limit a rule has met.
-    pub(crate) fn describe(self, is_shared: bool) -> impl fmt::Display {
-        let (times, whose) =
-            if is_shared { (OBJECTS_WORTH, "all objects together") } else { (1, "one object") };
-        let limit = times * self.per_object();
-        let amount = match self {
-            Self::Steps => format!("{limit} steps"),
-            Self::Outputs => format!("{} MiB of outputs", limit >> 20),
-            Self::Regexps => format!("{} MiB of compiled regexps", limit >> 20),
-        };
-        format!("needs more than is left of the {amount} for the rules of {whose}")
-    }
-}
 
 /// What so many outputs count for, whose names and values have this length together.
 pub(crate) fn output_bytes(count: usize, text_len: usize) -> usize {

@@ -1,9 +1,7 @@
 //! Why a rule fails.
 
-use std::fmt;
-
-use crate::rule::PRINTED_BYTES;
-use crate::{Op, Resource};
+use crate::resource::PRINTED_BYTES;
+use crate::{Op, Resource, TemplateField};
 
 /// What is wrong with one expression, or with the value that it met.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -51,38 +49,6 @@ pub enum ExpressionError {
     /// The operator of a `_count` says nothing about a number.
     #[error("a count is a number, which {0} does not test")]
     NoTestOfCount(Op),
-}
-
-/// Which of a rule's templates is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum TemplateField {
-    /// `labelsTemplate`.
-    Labels,
-    /// `varsTemplate`.
-    Vars,
-    /// `annotationsTemplate`.
-    Annotations,
-    /// `extendedResourcesTemplate`.
-    ExtendedResources,
-}
-
-impl TemplateField {
-    /// The field's name in a rule.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Labels => "labelsTemplate",
-            Self::Vars => "varsTemplate",
-            Self::Annotations => "annotationsTemplate",
-            Self::ExtendedResources => "extendedResourcesTemplate",
-        }
-    }
-}
-
-impl fmt::Display for TemplateField {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
 }
 
 /// Why a rule gave no answer for a node.

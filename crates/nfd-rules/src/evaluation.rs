@@ -1,15 +1,13 @@
 //! Running rules one after another on one node.
 
-use nfd_features::{AttributeSet, Feature, Features};
+use nfd_features::{AttributeSet, Features};
 use nfd_template::Data;
 
 use crate::budget::{Budget, Meter};
 use crate::matched::Matched;
 use crate::rule::{Answer, Backreference};
+use crate::scope::{RULE_MATCHED, Scope};
 use crate::{CompiledRule, Explanation, Outputs, Resource, RuleError, Term};
-
-/// The attribute feature in which later rules see the labels and vars of earlier ones.
-pub const RULE_MATCHED: &str = "rule.matched";
 
 /// One pass of rules over one node's features. It carries `rule.matched` from rule to rule, and
 /// keeps the rules to their budgets.
@@ -20,26 +18,6 @@ pub struct Evaluation<'a> {
     matched: Option<Matched>,
     /// `None` if the rules are not told apart by object.
     budget: Option<Budget>,
-}
-
-/// The features as a rule sees them.
-#[derive(Clone, Copy)]
-pub(crate) struct Scope<'a> {
-    features: &'a Features,
-    matched: Option<&'a AttributeSet>,
-}
-
-impl<'a> Scope<'a> {
-    pub(crate) fn get(self, name: &str) -> Feature<'a> {
-        let feature = self.features.get(name);
-        if name == RULE_MATCHED { Feature { attributes: self.matched, ..feature } } else { feature }
-    }
-
-    pub(crate) fn names(self) -> Vec<&'a str> {
-        let mut names = self.features.names();
-        names.extend(self.matched.map(|_| RULE_MATCHED));
-        names
-    }
 }
 
 impl<'a> Evaluation<'a> {

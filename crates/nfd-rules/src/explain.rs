@@ -8,8 +8,8 @@ use nfd_features::{AttributeSet, Feature, InstanceSet};
 use serde::{Serialize, Serializer};
 
 use crate::budget::Meter;
-use crate::evaluation::Scope;
 use crate::expression::{Subject, Test};
+use crate::scope::Scope;
 use crate::spelling::similar;
 use crate::term::{Candidate, CompiledTerm, names};
 use crate::{COUNT, CompiledRule, Expression, Term};
@@ -152,11 +152,15 @@ fn report_term(term: &CompiledTerm, spec: &Term, scope: Scope<'_>) -> TermReport
     let feature = scope.get(&term.feature);
     let passes =
         |one: Candidate<'_>, key: &str, test: &Test| one.passes(key, test, &Meter::apart());
-    let tried = term.candidates(feature).filter(|_| term.expressions.is_some());
-    let closest = tried.min_by_key(|one| {
+    let distance = |one: &Candidate<'_>| {
         let passed = term.tests().filter(|(key, test)| matches!(passes(*one, key, test), Ok(true)));
         (term.accepts(*one, &Meter::apart()).is_ok(), Reverse(passed.count()))
-    });
+    };
+    let closest = if term.expressions.is_some() {
+        term.candidates(feature).min_by_key(distance)
+    } else {
+        None
+    };
     let wanted = spec.element_tests().map(|(_, wanted)| wanted);
     let expressions = term.tests().zip(wanted).map(|((key, test), wanted)| ExpressionReport {
         key: key.clone(),
@@ -192,7 +196,7 @@ fn report_term(term: &CompiledTerm, spec: &Term, scope: Scope<'_>) -> TermReport
     TermReport {
         feature: term.feature.clone(),
         exists: feature.exists(),
-        similar: (!feature.exists()).then(|| similar(&term.feature, scope.names())).flatten(),
+        similar: if feature.exists() { None } else { similar(&term.feature, scope.names()) },
         verdict: term.holds(feature, &Meter::apart()).into(),
         instance_count: feature.instances.map(InstanceSet::len),
         instance: match closest {
@@ -209,7 +213,10 @@ fn report_name(test: &Test, wanted: &Expression, feature: Feature<'_>) -> NameRe
     let (mut found, mut failure) = (BTreeSet::new(), None);
     for name in names(feature) {
         match test.run(Subject::Value(name), &Meter::apart()) {
-            Ok(passed) => found.extend(passed.then_some(name)),
+            Ok(true) => {
+                found.insert(name);
+            }
+            Ok(false) => {}
             Err(cause) => failure = failure.or(Some(cause)),
         }
     }

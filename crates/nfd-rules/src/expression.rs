@@ -140,7 +140,10 @@ impl Test {
             (Self::OfValue(Ok(test)), Subject::Value(value)) => test.run(value, meter),
             (Self::OfValue(_), Subject::Missing | Subject::Flag) => Ok(false),
         };
-        result.inspect_err(|_| _ = meter.pay(STEPS_PER_FAULT))
+        if result.is_err() {
+            meter.pay(STEPS_PER_FAULT);
+        }
+        result
     }
 
     pub(crate) fn demands_absence(&self) -> bool {
@@ -256,7 +259,7 @@ fn integer(text: &str) -> Result<i64, ExpressionError> {
 fn quantity(text: &str) -> Result<i128, ExpressionError> {
     let has_number =
         text.trim_start_matches(['+', '-', '.']).starts_with(|c: char| c.is_ascii_digit());
-    let value = parse_quantity(text, QUANTITY_DECIMALS).filter(|_| has_number);
+    let value = if has_number { parse_quantity(text, QUANTITY_DECIMALS) } else { None };
     value.ok_or_else(|| ExpressionError::NotAQuantity(shown(text)))
 }
 

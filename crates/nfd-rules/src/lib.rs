@@ -31,7 +31,9 @@ mod matched;
 mod memo;
 mod node;
 mod quantity;
+mod resource;
 mod rule;
+mod scope;
 mod spec;
 mod spelling;
 mod taint;
@@ -39,14 +41,18 @@ mod term;
 #[cfg(test)]
 mod tests;
 
-pub use budget::Resource;
-pub use error::{ExpressionError, RuleError, TemplateField};
-pub use evaluation::{Evaluation, RULE_MATCHED};
+pub use error::{ExpressionError, RuleError};
+pub use evaluation::Evaluation;
 pub use explain::{Actual, Explanation, ExpressionReport, NameReport, TermReport, Verdict};
-pub use node::{NODE_INFO, NODE_LABEL, any_reads_of_node};
+pub use node::any_reads_of_node;
 pub use quantity::parse_quantity;
+pub use resource::Resource;
 pub use rule::{CompiledRule, Outputs};
-pub use spec::{Branch, COUNT, Expression, GroupRule, Op, Rule, Term, ValueType};
+pub use scope::RULE_MATCHED;
+pub use spec::{
+    Branch, COUNT, Expression, GroupRule, NODE_INFO, NODE_LABEL, Op, Rule, TemplateField, Term,
+    ValueType,
+};
 pub use taint::{Effect, Taint};
 
 /// Gives an enum of names its string form. A name that is not listed is kept in `Unknown`, so that

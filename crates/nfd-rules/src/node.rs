@@ -2,12 +2,7 @@
 
 use crate::budget::Meter;
 use crate::expression::Subject;
-use crate::{CompiledRule, Rule, Term};
-
-/// The attribute feature with the Node's labels, less those that NFD tracks.
-pub const NODE_LABEL: &str = "node.label";
-/// The attribute feature with the architecture, system and versions in the Node's `status.nodeInfo`.
-pub const NODE_INFO: &str = "node.info";
+use crate::{CompiledRule, NODE_INFO, NODE_LABEL, Rule, Term};
 
 impl Term {
     /// Whether it is on [`NODE_LABEL`] or [`NODE_INFO`], which only the master fills.

@@ -3,10 +3,13 @@
 /// Reads `8`, `1.5Gi`, `500m` or `1e3`, in units of 10 to the minus `decimals`, rounded away from
 /// zero. Gives `None` for anything else, and for a value beyond 128 bits.
 pub fn parse_quantity(text: &str, decimals: u8) -> Option<i128> {
+    if text.is_empty() {
+        return None;
+    }
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let (whole, rest) = split_digits(unsigned);
     let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
-    let (binary_power, decimal_power) = powers(suffix).filter(|_| !text.is_empty())?;
+    let (binary_power, decimal_power) = powers(suffix)?;
 
     let fraction = fraction.trim_end_matches('0');
     let mut digits = whole.bytes().chain(fraction.bytes()).map(|digit| u128::from(digit - b'0'));

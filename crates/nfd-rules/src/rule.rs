@@ -6,15 +6,14 @@ use nfd_features::AttributeSet;
 use nfd_template::{Data, Template};
 
 use crate::budget::{Meter, output_bytes};
-use crate::evaluation::Scope;
 use crate::memo::Memo;
+use crate::resource::PRINTED_BYTES;
+use crate::scope::Scope;
 use crate::term::CompiledTerm;
 use crate::{RULE_MATCHED, Rule, RuleError, TemplateField, Term};
 
 /// Larger template results are computed again rather than kept.
 const MEMO_BYTES: usize = 4096;
-/// What the templates of one rule may print for one node, over all branches.
-pub(crate) const PRINTED_BYTES: usize = 4 << 20;
 /// What a set takes before it holds anything, and for each attribute.
 const SET_BYTES: usize = 128;
 const OFFSETS_BYTES: usize = 8;

@@ -5,10 +5,14 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Taint, TemplateField, open_enum};
+use crate::{Taint, open_enum};
 
 /// The key in `matchExpressions` that tests how many instances or names pass the rest of the term.
 pub const COUNT: &str = "_count";
+/// The attribute feature with the Node's labels, less those that NFD tracks.
+pub const NODE_LABEL: &str = "node.label";
+/// The attribute feature with the architecture, system and versions in the Node's `status.nodeInfo`.
+pub const NODE_INFO: &str = "node.info";
 
 /// What to look for on a node, and what the node gets when it is found.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -285,5 +289,37 @@ open_enum!(ValueType { Integer = "", Version = "version", Quantity = "quantity" 
 impl ValueType {
     fn is_integer(&self) -> bool {
         *self == Self::Integer
+    }
+}
+
+/// Which of a rule's templates is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TemplateField {
+    /// `labelsTemplate`.
+    Labels,
+    /// `varsTemplate`.
+    Vars,
+    /// `annotationsTemplate`.
+    Annotations,
+    /// `extendedResourcesTemplate`.
+    ExtendedResources,
+}
+
+impl TemplateField {
+    /// The field's name in a rule.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Labels => "labelsTemplate",
+            Self::Vars => "varsTemplate",
+            Self::Annotations => "annotationsTemplate",
+            Self::ExtendedResources => "extendedResourcesTemplate",
+        }
+    }
+}
+
+impl fmt::Display for TemplateField {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
     }
 }

@@ -65,8 +65,8 @@ impl<'a> Candidate<'a> {
         let (mut any, mut all) = (false, true);
         for subject in self.subjects(key).into_iter().flatten() {
             let passed = test.run(subject, meter)?;
-            any |= passed;
-            all &= passed;
+            any = any || passed;
+            all = all && passed;
         }
         Ok(if test.demands_absence() { all } else { any })
     }
@@ -91,7 +91,7 @@ impl Term {
     pub fn count(&self, feature: Feature<'_>) -> Option<usize> {
         let meter = Meter::apart();
         let count = CompiledTerm::new(self).number(feature, &meter).ok();
-        count.filter(|_| feature.exists() && !meter.has_run_out())
+        if feature.exists() && !meter.has_run_out() { count } else { None }
     }
 }
 
@@ -142,8 +142,13 @@ impl CompiledTerm {
     fn scan(&self, feature: Feature<'_>, meter: &Meter) -> Result<bool, RuleError> {
         if self.expressions.is_some() && !self.counts_candidates() {
             let mut found = false;
-            for candidate in self.candidates(feature).take_while(|_| !meter.has_run_out()) {
-                found |= self.accepts(candidate, meter)?;
+            for candidate in self.candidates(feature) {
+                if meter.has_run_out() {
+                    break;
+                }
+                if self.accepts(candidate, meter)? {
+                    found = true;
+                }
             }
             if !found {
                 return Ok(false);
@@ -156,10 +161,21 @@ impl CompiledTerm {
             });
         }
         let Some(test) = &self.name else { return Ok(true) };
-        names(feature)
-            .take_while(|_| !meter.has_run_out())
-            .try_fold(false, |found, name| Ok(test.run(Subject::Value(name), meter)? || found))
-            .map_err(|cause| RuleError::Name { feature: self.feature.clone(), cause })
+        let mut found = false;
+        for name in names(feature) {
+            if meter.has_run_out() {
+                break;
+            }
+            if self.accepts_name(test, name, meter)? {
+                found = true;
+            }
+        }
+        Ok(found)
+    }
+
+    fn accepts_name(&self, test: &Test, name: &str, meter: &Meter) -> Result<bool, RuleError> {
+        let passed = test.run(Subject::Value(name), meter);
+        passed.map_err(|cause| RuleError::Name { feature: self.feature.clone(), cause })
     }
 
     fn counts_candidates(&self) -> bool {
@@ -170,14 +186,23 @@ impl CompiledTerm {
     /// the expressions. A feature without instances is one candidate.
     pub(crate) fn number(&self, feature: Feature<'_>, meter: &Meter) -> Result<usize, RuleError> {
         let Some(test) = &self.name else {
-            let mut counted = self.candidates(feature).take_while(|_| !meter.has_run_out());
-            return counted
-                .try_fold(0, |sum, one| Ok(sum + usize::from(self.accepts(one, meter)?)));
+            let mut count = 0;
+            for candidate in self.candidates(feature) {
+                if meter.has_run_out() {
+                    break;
+                }
+                if self.accepts(candidate, meter)? {
+                    count += 1;
+                }
+            }
+            return Ok(count);
         };
         let mut found = BTreeSet::new();
-        for name in names(feature).take_while(|_| !meter.has_run_out()) {
-            let passed = test.run(Subject::Value(name), meter);
-            if passed.map_err(|cause| RuleError::Name { feature: self.feature.clone(), cause })? {
+        for name in names(feature) {
+            if meter.has_run_out() {
+                break;
+            }
+            if self.accepts_name(test, name, meter)? {
                 meter.pay(STEPS_PER_COUNTED_NAME);
                 found.insert(name);
             }

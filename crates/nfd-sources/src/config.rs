@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer};
 
-use crate::sources::{pci, usb};
+pub(crate) const PCI_LABEL_FIELDS: [&str; 5] =
+    ["class", "vendor", "device", "subsystem_vendor", "subsystem_device"];
+pub(crate) const USB_LABEL_FIELDS: [&str; 4] = ["class", "vendor", "device", "serial"];
 
 /// The settings of all sources that have any.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -29,8 +31,8 @@ impl Config {
     /// One sentence for each setting that has no effect.
     pub fn warnings(&self) -> Vec<String> {
         let lists = [
-            ("pci", &self.pci.device_label_fields, &pci::LABEL_FIELDS[..]),
-            ("usb", &self.usb.device_label_fields, &usb::LABEL_FIELDS[..]),
+            ("pci", &self.pci.device_label_fields, &PCI_LABEL_FIELDS[..]),
+            ("usb", &self.usb.device_label_fields, &USB_LABEL_FIELDS[..]),
         ];
         let mut warnings = Vec::new();
         for (source, fields, known) in lists {

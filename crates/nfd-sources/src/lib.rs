@@ -23,6 +23,7 @@ mod config;
 mod cpuid;
 mod descriptor;
 mod error;
+mod expiry;
 mod host;
 mod name;
 #[cfg(target_os = "linux")]
@@ -36,10 +37,15 @@ mod values;
 pub use catalog::{CATALOG, FeatureInfo, FeatureKind};
 pub use config::{Config, CpuConfig, CpuidConfig, FakeConfig, KernelConfig, PciConfig, UsbConfig};
 pub use error::Error;
+pub use expiry::Expiry;
 pub use host::{CONFIG_FILE, CUSTOM_DIR, Entry, FEATURES_DIR, Host, Kind};
 pub use name::SourceName;
-pub use scan::{Labels, Report};
-pub use scanner::{Expiry, Scanner};
+pub use scan::{Labels, ScanReport};
+pub use scanner::Scanner;
 pub use snapshot::Snapshot;
 pub use sources::local::{FEATURE_FILES_BYTES, published_bytes};
 pub use values::Values;
+
+/// The former name of [`ScanReport`].
+#[deprecated(note = "renamed to `ScanReport`")]
+pub type Report = ScanReport;

@@ -30,7 +30,7 @@ pub(crate) trait Source: Send {
 /// What one run of a source has to tell beside its features.
 #[derive(Debug, Default)]
 #[non_exhaustive]
-pub struct Report {
+pub struct ScanReport {
     /// What could not be read, and so kept its last good answer.
     pub errors: Vec<Error>,
     /// What was read, but is partly wrong.
@@ -49,7 +49,7 @@ pub(crate) struct Scan<'a> {
     /// The feature files that are being written.
     pub(crate) unfinished: &'a BTreeSet<OsString>,
     pub(crate) features: Features,
-    pub(crate) report: RefCell<Report>,
+    pub(crate) report: RefCell<ScanReport>,
     /// The features of which something could not be read that has no earlier answer.
     pub(crate) unknown: RefCell<BTreeSet<&'static str>>,
     /// Something was left unread on purpose, so what was published before a restart may know more.

@@ -1,15 +1,14 @@
 //! A source together with its last good answer.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::time::SystemTime;
 
 use nfd_features::Features;
 
 use crate::descriptor::Constructor;
 use crate::host::Watchdog;
-use crate::scan::{InheritedLabels, Report, Scan, Source};
-use crate::{Config, FeatureInfo, Host, Labels, SourceName};
+use crate::scan::{InheritedLabels, Scan, ScanReport, Source};
+use crate::{Config, Expiry, FeatureInfo, Host, Labels, SourceName};
 
 /// Runs one source on one host, as often as asked. Later runs are cheaper than the first, and
 /// what fails to read keeps the value that it had. So does a read that hangs: it fails after two
@@ -27,18 +26,6 @@ pub struct Scanner {
     expiry: Expiry,
     /// A feature that was not published has left only its labels to go by, until it is read.
     inherited: InheritedLabels,
-}
-
-/// The state of the `expiry-time` directives in feature files.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Expiry {
-    /// The names on lines whose time has passed.
-    pub expired: BTreeSet<String>,
-    /// When the next line expires, and so when to scan again.
-    pub next: Option<SystemTime>,
-    /// The names that only lines with a time still give, each with the last of those times.
-    pub pending: BTreeMap<String, SystemTime>,
 }
 
 impl Scanner {
@@ -63,7 +50,7 @@ impl Scanner {
     }
 
     /// Reads the host.
-    pub fn scan(&mut self, config: &Config) -> Report {
+    pub fn scan(&mut self, config: &Config) -> ScanReport {
         let outcome = self.watchdog.run(&self.host, || {
             // A run that hangs takes its source with it. The next goes on as after a restart.
             let mut spare = (self.new_source)(&self.node_name);
@@ -160,7 +147,7 @@ struct Run {
 struct Outcome {
     source: Box<dyn Source>,
     features: Features,
-    report: Report,
+    report: ScanReport,
     unknown: BTreeSet<&'static str>,
     has_skipped: bool,
     expiry: Expiry,

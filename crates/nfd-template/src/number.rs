@@ -13,8 +13,10 @@ pub(crate) fn parse_int(mut text: &str) -> Option<i128> {
         [b'0', ..] => (8, &text[..]),
         _ => (10, &text[..]),
     };
-    let size =
-        i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
+    if digits.starts_with('+') {
+        return None;
+    }
+    let size = i128::from(u64::from_str_radix(digits, radix).ok()?);
     if negative { Some(-size).filter(|number| *number >= i64::MIN.into()) } else { Some(size) }
 }
 
@@ -35,7 +37,10 @@ fn parse_hex_float(text: &str) -> Option<f64> {
     let (mantissa, exponent) = text.split_once('p')?;
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let digits = [whole, fraction].concat();
-    let size = u128::from_str_radix(&digits, 16).ok().filter(|_| !digits.starts_with('+'))?;
+    if digits.starts_with('+') {
+        return None;
+    }
+    let size = u128::from_str_radix(&digits, 16).ok()?;
     let exponent = i32::from(exponent.parse::<i16>().ok()?)
         - 4 * i32::from(u16::try_from(fraction.len()).ok()?);
     // In two halves, since the whole power of two may be out of range when the result is not.

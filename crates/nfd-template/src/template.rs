@@ -76,3 +76,10 @@ impl fmt::Debug for Template {
         f.debug_tuple("Template").field(&self.source).finish()
     }
 }
+
+impl RegexpBudget {
+    /// [`Template::parse`]. Once the budget is spent, each render compiles the template's patterns.
+    pub fn template(&mut self, source: &str) -> Result<Template, Error> {
+        Template::parse_within(source, self)
+    }
+}

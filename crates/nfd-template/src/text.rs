@@ -89,8 +89,13 @@ pub(crate) fn eat_sign(text: &mut &str) -> bool {
 
 /// Removes a number of exactly `count` digits from the front of `text`.
 pub(crate) fn take_digits(text: &mut &str, count: usize, radix: u32) -> Option<u32> {
-    let (digits, rest) = text.split_at_checked(count).filter(|_| !text.starts_with('+'))?;
-    u32::from_str_radix(digits, radix).ok().inspect(|_| *text = rest)
+    if text.starts_with('+') {
+        return None;
+    }
+    let (digits, rest) = text.split_at_checked(count)?;
+    let number = u32::from_str_radix(digits, radix).ok()?;
+    *text = rest;
+    Some(number)
 }
 
 /// The control characters that have a letter for an escape.

@@ -40,8 +40,10 @@ impl Version {
         let (numbers, prerelease) = cut_identifiers(rest, '-')?;
         let mut release = [0; 3];
         for (index, number) in numbers.split('.').enumerate() {
-            let slot = release.get_mut(index).filter(|_| is_number(number));
-            let slot = slot.ok_or(VersionError::Shape)?;
+            if !is_number(number) {
+                return Err(VersionError::Shape);
+            }
+            let slot = release.get_mut(index).ok_or(VersionError::Shape)?;
             *slot = number.parse().or(Err(VersionError::Overflow))?;
         }
         if prerelease.split('.').any(|id| id.len() > 1 && id.starts_with('0') && is_number(id)) {

@@ -77,11 +77,17 @@ impl Updater {
             Ok(manager) => self.scanner.scan(&self.settings, &config, &manager).await,
             Err(error) => Err(error),
         };
-        let topology = scanned.inspect_err(|_| _ = self.scan_errors.inc())?;
+        if scanned.is_err() {
+            self.scan_errors.inc();
+        }
+        let topology = scanned?;
         tracing::debug!("found {topology:?}");
         let Some(publisher) = &mut self.publisher else { return Ok(()) };
         let published = publisher.publish(&self.settings, topology).await;
-        published.inspect_err(|_| _ = self.publish_errors.inc())
+        if published.is_err() {
+            self.publish_errors.inc();
+        }
+        published
     }
 
     /// Follows the kubelet and the config until the future is dropped, which is safe at any time.
@@ -125,7 +131,7 @@ impl Updater {
     fn check_mounts(&self) {
         let stale = stale_mount(&self.settings);
         let was_alive = self.liveness.send_replace(stale.is_none());
-        if let Some(path) = stale.filter(|_| was_alive) {
+        if was_alive && let Some(path) = stale {
             tracing::error!(
                 "the host has replaced what is mounted at {}; failing /healthz, since only a restart mounts it again",
                 path.display()
@@ -134,7 +140,9 @@ impl Updater {
     }
 
     async fn manager(&mut self) -> Result<TopologyManager, Error> {
-        if let Some(manager) = self.manager.as_ref().filter(|_| !self.manager_is_stale) {
+        if !self.manager_is_stale
+            && let Some(manager) = &self.manager
+        {
             return Ok(manager.clone());
         }
         let Settings { kubelet_config, token_file, .. } = &self.settings;

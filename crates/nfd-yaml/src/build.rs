@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use granit_parser::{Event, Parser, ScalarStyle, ScanError, StructureStyle, Tag};
 
-use crate::tree::{Id, NOTHING, Stored, Tree};
+use crate::storage::{Id, NOTHING, Stored, Tree};
 use crate::{ErrorKind, Kind, MAX_ALIAS_BYTES, MAX_DEPTH, scalar};
 
 type Failure = (Range<usize>, ErrorKind);
@@ -229,7 +229,9 @@ impl Builder {
             let entry = parent.children.len() / 2;
             if parent.children.len() % 2 == 0 {
                 check_key(kind)?;
-                parent.merges.extend(child.merges.then_some(entry));
+                if child.merges {
+                    parent.merges.push(entry);
+                }
             } else if parent.merges.last() == Some(&entry)
                 && merged_maps(tree, &child.id).iter().any(|&id| tree.node(id).kind != Kind::Map)
             {

@@ -44,15 +44,18 @@
 mod build;
 mod de;
 mod duration;
+mod kind;
 mod report;
 mod scalar;
+mod storage;
 mod text;
 mod tree;
 
 pub use de::{Reading, read_layers};
 pub use duration::{Duration, DurationError};
+pub use kind::Kind;
 pub use report::{Error, ErrorKind, Location, Warning, WarningKind};
-pub use tree::{Kind, Node, Yaml};
+pub use tree::{Node, Yaml};
 
 /// The largest file that [`Yaml::parse`] and [`Yaml::open`] take: ample for what people write.
 pub const MAX_BYTES: usize = 8 << 20;

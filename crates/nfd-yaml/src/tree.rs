@@ -1,98 +1,16 @@
 //! A parsed file, and the handles that walk it.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use serde::de::DeserializeOwned;
-
-use crate::{
-    Error, ErrorKind, Location, MAX_BYTES, MAX_DUMP_BYTES, Reading, build, de, scalar, text,
-};
-
-/// What a [`Node`] is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    /// `null`, `~` or nothing.
-    Null,
-    /// An unquoted `true`, `yes`, `off` and so on.
-    Bool,
-    /// An unquoted number.
-    Number,
-    /// Any other scalar.
-    String,
-    /// A sequence.
-    List,
-    /// A mapping.
-    Map,
-}
-
-pub(crate) type Id = u32;
+use crate::storage::{Id, NOTHING, Stored, Tree, widen};
+use crate::{Error, ErrorKind, Kind, Location, MAX_BYTES, MAX_DUMP_BYTES, build, text};
 
 /// Tells nodes apart, across files too.
 pub(crate) type Identity = (*const Yaml, Id);
-
-/// The null that stands for an empty file, and for "no parent".
-pub(crate) const NOTHING: Id = 0;
-
-pub(crate) struct Stored {
-    pub(crate) kind: Kind,
-    pub(crate) span: Range<u32>,
-    /// In `Tree::strings` for a scalar, and in `Tree::children` otherwise.
-    pub(crate) content: Range<u32>,
-    /// Where the node was written; an alias to it changes nothing.
-    pub(crate) parent: Id,
-    /// The index in a list, or the key's id in a map.
-    pub(crate) slot: u32,
-}
-
-/// All nodes of a file in a few flat buffers, since a list of NodeFeatures has millions.
-#[derive(Default)]
-pub(crate) struct Tree {
-    pub(crate) nodes: Vec<Stored>,
-    pub(crate) strings: String,
-    /// A list's items, or a map's keys and values in turn, with `<<` and duplicates resolved.
-    pub(crate) children: Vec<Id>,
-    pub(crate) documents: Vec<Id>,
-    /// By map: each overridden key, and the key that overrides it.
-    pub(crate) overridden: BTreeMap<Id, Vec<(Id, Id)>>,
-}
-
-fn widen(range: &Range<u32>) -> Range<usize> {
-    range.start as usize..range.end as usize
-}
-
-impl Tree {
-    pub(crate) fn node(&self, id: Id) -> &Stored {
-        &self.nodes[id as usize]
-    }
-
-    /// The children of `id` if it is of this kind.
-    pub(crate) fn children(&self, id: Id, kind: Kind) -> &[Id] {
-        let node = self.node(id);
-        if node.kind == kind { &self.children[widen(&node.content)] } else { &[] }
-    }
-
-    pub(crate) fn written(&self, id: Id) -> &str {
-        let node = self.node(id);
-        match node.kind {
-            Kind::List | Kind::Map => "",
-            _ => &self.strings[widen(&node.content)],
-        }
-    }
-
-    pub(crate) fn string(&self, id: Id) -> Option<&str> {
-        let written = self.written(id);
-        match self.node(id).kind {
-            Kind::Bool => scalar::boolean(written).map(|on| if on { "true" } else { "false" }),
-            Kind::Number | Kind::String => Some(written),
-            Kind::Null | Kind::List | Kind::Map => None,
-        }
-    }
-}
 
 /// A parsed YAML or JSON file.
 pub struct Yaml {
@@ -157,11 +75,6 @@ impl Yaml {
     pub fn root(&self) -> Node<'_> {
         self.documents().next().unwrap_or(Node { yaml: self, id: NOTHING })
     }
-
-    /// Reads the first document, and warns if there are more.
-    pub fn read<T: DeserializeOwned>(&self) -> Result<Reading<T>, Error> {
-        de::read_layers(&[self])
-    }
 }
 
 impl fmt::Debug for Yaml {
@@ -178,11 +91,6 @@ pub struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    /// Reads this node and all below it.
-    pub fn read<T: DeserializeOwned>(self) -> Result<Reading<T>, Error> {
-        de::read(self, &[])
-    }
-
     /// What this node is.
     pub fn kind(self) -> Kind {
         self.stored().kind

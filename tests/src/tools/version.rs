@@ -37,7 +37,8 @@ impl Oldest {
         let done = Command::new(program).args(arguments).output().context("it does not run")?;
         let printed = [done.stdout, done.stderr].join(&b'\n');
         let version = Version::first_in(&String::from_utf8_lossy(&printed));
-        let version = version.filter(|_| done.status.success()).context("it tells no version")?;
+        ensure!(done.status.success(), "it tells no version");
+        let version = version.context("it tells no version")?;
         ensure!(version >= oldest, "it is version {version}, and {oldest} is needed");
         Ok(())
     }

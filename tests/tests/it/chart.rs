@@ -171,15 +171,15 @@ fn the_monitor_stays_in_the_releases_namespace_and_follows_the_pods() {
 fn every_pod_is_locked_down() {
     let all = render(everything());
     let pods = all.0.iter().flat_map(|object| [&object["spec"]["template"], object]);
-    let containers = pods.flat_map(|pod| items(&pod["spec"]["containers"]));
-    let checked = containers.inspect(|container| {
+    let containers = Vec::from_iter(pods.flat_map(|pod| items(&pod["spec"]["containers"])));
+    assert_eq!(containers.len(), 6);
+    for container in containers {
         let context = &container["securityContext"];
         assert_eq!(context["readOnlyRootFilesystem"], true);
         assert_eq!(context["allowPrivilegeEscalation"], false);
         assert_eq!(context["capabilities"]["drop"], json!(["ALL"]));
         assert_eq!(context["runAsNonRoot"] == true, container["name"] != "topology-updater");
-    });
-    assert_eq!(checked.count(), 6);
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Scenarios that run on a real API server. They are one executable so that they share it.
 #![allow(clippy::unwrap_used)]
 
+mod caught_up;
 mod chart;
 mod columns;
 mod compact;

@@ -32,8 +32,10 @@ fn tidy(schema: &mut Schema) {
 
 /// Our own files may leave any value empty, and any scalar unquoted.
 fn as_we_read(schema: &mut Schema) {
-    let is_free = schema.get("enum").is_none();
-    let Some(kind) = schema.get_mut("type").filter(|_| is_free) else { return };
+    if schema.get("enum").is_some() {
+        return;
+    }
+    let Some(kind) = schema.get_mut("type") else { return };
     let listed = kind.as_array().map_or(std::slice::from_ref(&*kind), Vec::as_slice);
     let mut kinds = BTreeSet::from_iter(listed.iter().filter_map(Value::as_str).chain(["null"]));
     if kinds.contains("string") {

@@ -17,6 +17,8 @@ use nfd_tests::{
 };
 use serde_json::{Value, json};
 
+use crate::caught_up::discoveries;
+
 const NFD_DIR: &str = "etc/kubernetes/node-feature-discovery";
 const NODE_NAME: &str = "nfd.node.kubernetes.io/node-name";
 const EVERY_SECOND: &str = "core: {sleepInterval: 1s}";
@@ -70,9 +72,12 @@ impl Machine {
 
     fn owners(&self) -> Vec<String> {
         let object = self.object();
-        let owners = items(&object["metadata"]["ownerReferences"]).iter();
-        let owners = owners.inspect(|owner| assert_eq!(owner["blockOwnerDeletion"], false));
-        owners.map(|owner| format!("{} {}", text(&owner["kind"]), text(&owner["uid"]))).collect()
+        let mut owners = Vec::new();
+        for owner in items(&object["metadata"]["ownerReferences"]) {
+            assert_eq!(owner["blockOwnerDeletion"], false);
+            owners.push(format!("{} {}", text(&owner["kind"]), text(&owner["uid"])));
+        }
+        owners
     }
 }
 
@@ -285,8 +290,7 @@ fn pod_interfaces_cause_no_write_but_ride_along() {
 
     // A new config has every source read again.
     machine.write("nfd-worker.conf", "core: {sleepInterval: 0s, removalDelay: 2h}");
-    let passes = || worker.metric("nfd_worker_feature_discovery_duration_seconds_count");
-    until("it has discovered again", || passes() >= Some(2.0));
+    until("it has discovered again", || discoveries(&worker) >= 2);
     let has_veth = || machine.object()["spec"].to_string().contains("veth1");
     stays("no write", || !has_veth());
     machine.settle("anything");

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use nfd_tests::{ControlPlane, FEATURES, Process, SETS};
 
-use crate::mebibytes;
+use crate::figures::mebibytes;
 
 /// Counts the processor time of both.
 pub struct Meter<'a> {

@@ -3,6 +3,8 @@
 mod arrivals;
 mod contender;
 mod control_plane;
+mod figures;
+mod parallel;
 mod publish;
 mod real;
 mod simulated;
@@ -42,9 +44,6 @@ struct Flags {
     simulated: bool,
 }
 
-/// What was measured, and the result.
-type Figures = Vec<(String, String)>;
-
 fn main() -> Result<()> {
     let Flags { nodes, unique, compact, peer, simulated } = Flags::parse();
     let nodes = nodes.unwrap_or(if simulated { 5000 } else { 200 }) as usize;
@@ -78,8 +77,4 @@ fn main() -> Result<()> {
     }
     writeln!(table)?;
     Ok(table.flush()?)
-}
-
-fn mebibytes(bytes: u64) -> String {
-    format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20))
 }

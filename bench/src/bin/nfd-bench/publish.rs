@@ -7,7 +7,7 @@ use nfd_bench::{Machines, node_name};
 use nfd_tests::{ControlPlane, NAMESPACE, Role, SETS};
 use serde_json::json;
 
-use crate::real::for_each;
+use crate::parallel::for_each;
 
 /// Each node has a connection of its own, as its worker would.
 pub fn publish(

@@ -10,14 +10,14 @@ use nfd_bench::{Machines, WORKER_LABEL, fleet_wide_rule, node, node_name, rule_o
 use nfd_tests::{ControlPlane, FEATURES, NAMESPACE, NODES, PREFIX, RULES, binary};
 use serde_json::json;
 
+use crate::RULE_OBJECTS;
 use crate::arrivals::Arrivals;
 use crate::contender::{self, Contender, Cost};
 use crate::control_plane::{self, Meter};
+use crate::figures::{Figures, mebibytes};
+use crate::parallel::for_each;
 use crate::publish::publish;
-use crate::{Figures, RULE_OBJECTS, mebibytes};
 
-/// The default of `-nfd-api-parallelism`, ours and upstream's.
-const CONCURRENCY: usize = 10;
 const CHURN_CHANGES: u32 = 300;
 const CHURN_PERIOD: Duration = Duration::from_secs(10);
 const IDLE_PERIOD: Duration = Duration::from_secs(10);
@@ -243,14 +243,4 @@ fn send(api: &nfd_tests::Api, method: &str, path: &str, body: &str) -> Result<()
     let reply = api.send(method, path, kind, body)?;
     ensure!(reply.status < 300, "{method} {path}: {}", reply.body);
     Ok(())
-}
-
-pub fn for_each(count: usize, work: impl Fn(usize) -> Result<()> + Sync) -> Result<()> {
-    scope(|threads| {
-        let share = |first| (first..count).step_by(CONCURRENCY).try_for_each(&work);
-        let running: Vec<_> = (0..CONCURRENCY).map(|n| threads.spawn(move || share(n))).collect();
-        running
-            .into_iter()
-            .try_for_each(|thread| thread.join().ok().context("a thread panicked")?)
-    })
 }

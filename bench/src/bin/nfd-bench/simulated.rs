@@ -19,7 +19,8 @@ use nfd_patcher::NodeDecoder;
 use nfd_policy::Config;
 use nfd_tests::NAMESPACE;
 
-use crate::{Figures, RULE_OBJECTS, mebibytes};
+use crate::RULE_OBJECTS;
+use crate::figures::{Figures, mebibytes};
 
 /// Makes 100,000 updates for the default fleet.
 const UPDATES_PER_NODE: usize = 20;

@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use nfd_lint::SuiteFile;
 use nfd_terminal::{Format, Outcome};
 use nfd_yaml::{MAX_BYTES, Yaml};
-use serde::Serialize;
 
-use self::suite::SuiteResult;
+use self::suite::AllResults;
 use crate::{Error, findings, input};
 
 /// The flags of `verify`.
@@ -24,14 +23,6 @@ pub struct Args {
     master_config: Option<PathBuf>,
 }
 
-#[derive(Serialize)]
-struct Printed {
-    passed: usize,
-    failed: usize,
-    errors: usize,
-    suites: Vec<SuiteResult>,
-}
-
 /// Runs the command. A path that leads to no suite is an error, but only after the others have run.
 pub fn run(args: &Args, format: Format) -> Result<Outcome, Error> {
     let config = input::master_config(args.master_config.as_deref())?;
@@ -42,7 +33,7 @@ pub fn run(args: &Args, format: Format) -> Result<Outcome, Error> {
     }
     if !suites.is_empty() {
         let cases = || suites.iter().flat_map(|suite| &suite.cases);
-        let printed = Printed {
+        let printed = AllResults {
             passed: cases().filter(|case| case.passed).count(),
             failed: cases().filter(|case| !case.passed).count(),
             errors: suites.iter().map(|suite| findings::errors(&suite.findings).count()).sum(),

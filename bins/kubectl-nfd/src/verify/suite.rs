@@ -76,11 +76,13 @@ pub fn run(path: &Path, parsed: Result<Yaml, nfd_yaml::Error>, config: &Config) 
             result.cases.push(judge(case, file.line_of(index), &input, &decision));
         }
     }
-    for set in rules.iter().filter(|_| !result.cases.is_empty()) {
-        for (position, rule) in set.rules().iter().enumerate() {
-            if !matched.contains(&(set.name().clone(), position)) {
-                let (object, rule) = (set.name().clone(), rule.spec().name.clone());
-                result.unmatched_rules.push(RuleName { object, rule });
+    if !result.cases.is_empty() {
+        for set in rules.iter() {
+            for (position, rule) in set.rules().iter().enumerate() {
+                if !matched.contains(&(set.name().clone(), position)) {
+                    let (object, rule) = (set.name().clone(), rule.spec().name.clone());
+                    result.unmatched_rules.push(RuleName { object, rule });
+                }
             }
         }
     }
@@ -179,4 +181,12 @@ fn with_errors_for(check: Check, mut found: Vec<Finding>) -> Vec<Finding> {
         finding.severity = Severity::Error;
     }
     found
+}
+
+#[derive(Serialize)]
+pub struct AllResults {
+    pub passed: usize,
+    pub failed: usize,
+    pub errors: usize,
+    pub suites: Vec<SuiteResult>,
 }

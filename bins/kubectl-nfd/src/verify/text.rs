@@ -3,14 +3,14 @@
 use nfd_lint::Mismatch;
 use nfd_terminal::{count, heading};
 
-use super::Printed;
+use super::suite::AllResults;
 use super::suite::{CaseResult, Explained, SuiteResult};
 use crate::phrases::{lines, paragraphs, some_of};
 use crate::{explain, findings};
 
 const INDENT: &str = "    ";
 
-pub fn describe(Printed { passed, failed, errors, suites }: &Printed) -> String {
+pub fn describe(AllResults { passed, failed, errors, suites }: &AllResults) -> String {
     let sum = format!(
         "Ran {} in {}: {passed} passed, {failed} failed, {}\n",
         count(passed + failed, "case"),

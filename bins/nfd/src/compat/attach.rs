@@ -6,7 +6,8 @@ use nfd_compat::{Spec, SpecError};
 use nfd_terminal::{Outcome, count, escape};
 use nfd_yaml::{Node, Yaml};
 
-use super::{Error, source::Registry};
+use super::error::Error;
+use super::source::Registry;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {

@@ -1,14 +1,16 @@
 //! `nfd compat`.
 
 mod attach;
+mod error;
 mod nodes;
 mod source;
 mod validate_node;
 
-use std::io;
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction};
+
+use self::error::Error;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Compat {
@@ -26,28 +28,6 @@ pub(crate) enum Compat {
     #[command(after_help = "Examples:
   nfd compat attach --image registry.example.com/app:1.2 --spec compatibility.yaml")]
     Attach(attach::Options),
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    #[error(transparent)]
-    Spec(#[from] nfd_compat::SpecError),
-    #[error(transparent)]
-    Registry(#[from] nfd_compat::registry::Error),
-    #[error(transparent)]
-    Machine(#[from] crate::Error),
-    #[error(transparent)]
-    Connect(#[from] nfd_api::ConnectError),
-    #[error(transparent)]
-    Api(#[from] nfd_api::Error),
-    #[error(transparent)]
-    Cluster(#[from] nfd_inspect::Error),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("expected a password or token on standard input")]
-    NoSecret,
-    #[error("found no node to check")]
-    NoNodes,
 }
 
 impl Compat {

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use nfd_api::{Client, Meta, MetaDecoder, NODES};
 use nfd_compat::registry::{self, Platform};
 use nfd_compat::{Checker, Survey};
-use nfd_inspect::{Fleet, MasterChoice, Reader};
+use nfd_inspect::{ClusterView, MasterChoice, Reader};
 use nfd_terminal::{Outcome, count, escape, heading};
 
-use super::{Error, source::Source};
+use super::error::Error;
+use super::source::Source;
 
 /// How many items of a list the text shows. The JSON has all.
 const SHOWN: usize = 10;
@@ -49,9 +50,9 @@ impl Options {
                 Ok(()) => self.source.checker(image.as_mut(), platform).await,
                 Err(error) => Err(error.into()),
             };
-            with_spec |= checker.is_ok();
             match checker {
                 Ok(checker) => {
+                    with_spec = true;
                     names.iter().for_each(|name| check(&checker, &fleet, name, &mut survey))
                 }
                 Err(Error::Registry(error @ registry::Error::NoPlatform { .. })) => {
@@ -66,7 +67,9 @@ impl Options {
                 Err(error) => return Err(error),
             }
         }
-        if let Some(error) = without_spec.filter(|_| !with_spec) {
+        if let Some(error) = without_spec
+            && !with_spec
+        {
             return Err(error);
         }
         nfd_terminal::report(self.source.format(), &survey, || text(&survey))?;
@@ -76,7 +79,7 @@ impl Options {
 
 impl Cluster {
     /// The features as the master sees them, and the names of the selected nodes by platform.
-    async fn read(&self) -> Result<(Fleet, BTreeMap<Platform, Vec<String>>), Error> {
+    async fn read(&self) -> Result<(ClusterView, BTreeMap<Platform, Vec<String>>), Error> {
         let client = Client::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
         let path = NODES.with("labelSelector", self.selector.as_deref().unwrap_or_default());
         let mut nodes = BTreeMap::<_, Vec<_>>::new();
@@ -97,7 +100,7 @@ impl Cluster {
     }
 }
 
-fn check(checker: &Checker, fleet: &Fleet, node: &str, survey: &mut Survey) {
+fn check(checker: &Checker, fleet: &ClusterView, node: &str, survey: &mut Survey) {
     match fleet.reports(node).unwrap_or_default() {
         [] => survey.exclude(node, "no usable NodeFeature, so nothing is known about the node"),
         reports => survey.add(

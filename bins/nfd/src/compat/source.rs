@@ -8,7 +8,7 @@ use nfd_compat::registry::{self, Image, Login, Platform};
 use nfd_compat::{Checker, Spec};
 use nfd_terminal::Format;
 
-use super::Error;
+use super::error::Error;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Registry", group = ArgGroup::new("secret"))]

@@ -1,10 +1,11 @@
 //! `nfd compat validate-node`.
 
 use nfd_compat::registry::Platform;
-use nfd_compat::{Check, Report, RuleReport, SetReport};
+use nfd_compat::{Check, CompatibilityReport, RuleReport, SetReport};
 use nfd_terminal::{Outcome, escape, heading, table};
 
-use super::{Error, source::Source};
+use super::error::Error;
+use super::source::Source;
 use crate::machine::{self, Machine};
 
 #[derive(clap::Args)]
@@ -31,7 +32,7 @@ impl Options {
     }
 }
 
-fn text(report: &Report) -> String {
+fn text(report: &CompatibilityReport) -> String {
     let matching: Vec<_> =
         report.sets.iter().filter(|set| set.is_match).map(SetReport::title).collect();
     let verdict = match matching.join(", ") {

@@ -6,7 +6,7 @@ use nfd_rules::{Expression, Op, Rule, Term};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::rule::{branch, exists, listed, term};
+use super::terms::{branch, exists, listed, term};
 
 /// Alternatives, each of which needs all its matchers. Any other form is ignored just the same.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

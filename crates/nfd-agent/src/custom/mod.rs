@@ -3,6 +3,7 @@
 mod folder;
 mod match_on;
 mod rule;
+mod terms;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -13,7 +14,7 @@ use nfd_sources::{Host, Labels, published_bytes};
 
 use self::folder::Folder;
 pub use self::rule::CustomRule;
-use self::rule::{exists, term};
+use self::terms::{exists, term};
 use crate::problems::Problems;
 
 const MELLANOX: &str = "15b3";
@@ -60,7 +61,10 @@ impl Custom {
             evaluation.begin_object(rules.len());
             for rule in rules {
                 let Rule { name, labels, .. } = rule.spec();
-                labels.keys().for_each(|label| _ = self.inherited.remove(label));
+                for label in labels.keys() {
+                    self.inherited.remove(label);
+                }
+
                 if let Some(term) = rule.spec().terms().find(|term| term.reads_node()) {
                     failures.push(format!(
                         "custom rule {name:?}: the worker cannot see {}, so no term on it holds; use a NodeFeatureRule",

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use nfd_rules::{Branch, Expression, Op, Rule, Term};
+use nfd_rules::{Expression, Op, Rule, Term};
 use serde::Deserialize;
 
 use super::match_on::MatchOn;
+use super::terms::{branch, exists, listed};
 
 /// A rule of `sources.custom` or `custom.d`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -134,29 +135,4 @@ impl ShortExpression {
         expression.value_type = field("type").join(",").into();
         expression
     }
-}
-
-/// The meaning of `name=value`, or `bare` for a name alone.
-pub(super) fn listed(item: &str, bare: Expression) -> (String, Expression) {
-    match item.split_once('=') {
-        Some((name, value)) => (name.to_owned(), Expression::new(Op::In, [value])),
-        None => (item.to_owned(), bare),
-    }
-}
-
-pub(super) fn exists() -> Expression {
-    Expression::new(Op::Exists, None::<String>)
-}
-
-pub(super) fn term(feature: &str, tests: impl IntoIterator<Item = (String, Expression)>) -> Term {
-    let mut term = Term::default();
-    term.feature = feature.to_owned();
-    term.match_expressions = Some(tests.into_iter().collect());
-    term
-}
-
-pub(super) fn branch(terms: Vec<Term>) -> Branch {
-    let mut branch = Branch::default();
-    branch.match_features = terms;
-    branch
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use nfd_features::Features;
 use nfd_policy::names::FEATURE_PREFIX;
 use nfd_policy::syntax::{check_key, check_label_value};
-use nfd_sources::{Error, Expiry, Host, Labels, Report, Scanner, SourceName};
+use nfd_sources::{Error, Expiry, Host, Labels, ScanReport, Scanner, SourceName};
 
 use crate::config::chosen_sources;
 use crate::custom::Custom;
@@ -153,7 +153,9 @@ impl Discovery {
                     report.errors.len()
                 }
                 None if name == SourceName::Custom && self.settings.give_labels.contains(&name) => {
-                    self.rules_changed |= self.custom.reload(&self.host);
+                    if self.custom.reload(&self.host) {
+                        self.rules_changed = true;
+                    }
                     self.custom.failures()
                 }
                 _ => 0,
@@ -220,7 +222,7 @@ impl Source {
         Self { scanner, has_run: false, empty_mounts, former_names, read_problems, label_problems }
     }
 
-    fn scan(&mut self, settings: &Settings) -> Report {
+    fn scan(&mut self, settings: &Settings) -> ScanReport {
         let report = self.scanner.scan(&settings.sources);
         self.has_run = true;
         self.former_names.clone_from(&report.former_names);

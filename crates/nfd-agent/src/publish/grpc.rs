@@ -1,6 +1,6 @@
 //! Publishing over gRPC, without the Kubernetes API.
 
-use nfd_grpc::{CallError, Client, Report};
+use nfd_grpc::{CallError, Client, LabelerReport};
 
 use super::{PublishError, Publisher};
 use crate::{CoreConfig, Found};
@@ -28,7 +28,7 @@ impl Publisher for GrpcPublisher {
 
     async fn publish(&mut self, found: &Found, _: &CoreConfig) -> Result<(), PublishError> {
         let Found { features, labels } = found.clone();
-        let report = Report { node: self.node.clone(), labels, features };
+        let report = LabelerReport { node: self.node.clone(), labels, features };
         for _ in 1..TRIES_FOR_THE_LEADER {
             match self.client.send(&report).await {
                 Err(CallError::Unavailable(_)) => {}

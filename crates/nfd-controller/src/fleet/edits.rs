@@ -9,9 +9,11 @@ use nfd_features::AttributeSet;
 use nfd_policy::Limits;
 use nfd_rules::CompiledRule;
 
+use super::policy::Policy;
 use super::rules::{Reach, RuleObject};
-use super::setup::{Policy, Setup};
-use super::{Fleet, Lane, Name, Stream};
+use super::setup::Setup;
+use super::{Fleet, Lane, Stream};
+use crate::name::Name;
 
 impl Fleet {
     /// Takes an event of the NodeFeatureRule watch.
@@ -102,7 +104,8 @@ impl Fleet {
     /// A fleet that has grown leaves each node a smaller share, which passes the loss guard too.
     pub(super) fn follow_fleet_size(&mut self) {
         let sharers = Limits::sharers(self.nodes.len());
-        if std::mem::replace(&mut self.policy.sharers, sharers) != sharers {
+        if self.policy.sharers != sharers {
+            self.policy.sharers = sharers;
             self.proposals_changed();
         }
     }
@@ -116,7 +119,8 @@ impl Fleet {
         });
         let policy =
             Policy { config: self.config.clone(), namespaces, sharers: self.policy.sharers };
-        if std::mem::replace(&mut self.policy, policy) != self.policy {
+        let before = std::mem::replace(&mut self.policy, policy);
+        if before != self.policy {
             self.proposals_changed();
             // The guard's own settings may have changed.
             for name in Vec::from_iter(self.doubts.keys().cloned()) {

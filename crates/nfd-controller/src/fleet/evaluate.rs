@@ -6,19 +6,20 @@ use std::time::{Duration, Instant};
 use nfd_policy::{Decision, decide_on};
 use nfd_rules::Effect;
 
-use super::heard::{Heard, Silence, is_workers};
-use super::losses::{self, Answer};
+use super::losses::{self, Evaluated};
 use super::node::{Doubt, Node, Outcome, Worker};
+use super::node_input::{NodeInput, Silence, is_workers_object};
 use super::setup::Setup;
 use super::summary::Summary;
-use super::{Fleet, Lane, Name, Phase};
+use super::{Fleet, Lane, Phase};
 use crate::clock::Time;
 use crate::guards::{Key, Loss, LossGuard, Scope};
+use crate::name::Name;
 
 /// Evaluation gives way this often, so that watches, writes and the Lease keep going.
 const SLICE: Duration = Duration::from_millis(5);
 /// How many of a node's latest gains are remembered.
-const MOST_GIFTS: usize = 8;
+const MOST_RECENT_GAINS: usize = 8;
 
 impl Fleet {
     pub(super) fn evaluate(&mut self, name: &Name, lane: Lane) {
@@ -41,7 +42,7 @@ impl Fleet {
             }
             if let Some((name, lane)) = self.to_evaluate.pop() {
                 self.evaluate_now(&name, lane, now);
-                if let Some(lane) = self.waiting.remove(&name) {
+                if let Some(lane) = self.awaiting_verdict.remove(&name) {
                     self.check(&name, lane);
                 }
             } else if !self.try_next() {
@@ -52,7 +53,7 @@ impl Fleet {
     }
 
     /// The node's latest input.
-    pub(super) fn hear(&self, node: &Node) -> Heard {
+    pub(super) fn latest_input(&self, node: &Node) -> NodeInput {
         let (kept, over_grpc, silence) = match &node.worker {
             Worker::Object => (None, None, Silence::Over),
             Worker::Awaited(_) => (None, None, Silence::Awaited),
@@ -63,37 +64,41 @@ impl Fleet {
         };
         let is_replaced = kept.is_some() || over_grpc.is_some();
         let objects = self.features.of(node.state.name()).iter().filter(|object| {
-            !(is_replaced && is_workers(object, &self.config))
+            !(is_replaced && is_workers_object(object, &self.config))
                 && object.exclusion(Some(node.state.uid()), None).is_none()
         });
         let objects: Vec<_> = objects.chain(kept).cloned().collect();
-        let silence = match objects.iter().find(|object| is_workers(object, &self.config)) {
+        let silence = match objects.iter().find(|object| is_workers_object(object, &self.config)) {
             Some(own) if own.lacks_sets() => Silence::Unheard,
             Some(_) => Silence::Over,
             None => silence,
         };
-        Heard { objects, over_grpc, silence, facts: node.state.facts().clone() }
+        NodeInput { objects, over_grpc, silence, facts: node.state.facts().clone() }
     }
 
     /// Accepts the node's latest input, unless it takes something away. Then the guard decides.
     fn evaluate_now(&mut self, name: &Name, lane: Lane, now: Time) {
-        let Some(heard) = self.nodes.get(name).map(|node| self.hear(node)) else { return };
+        let Some(node_input) = self.nodes.get(name).map(|node| self.latest_input(node)) else {
+            return;
+        };
         let setup = self.in_force.clone();
-        let (decision, outcome) = self.answer(&setup, name, &heard);
+        let (decision, outcome) = self.run_rules(&setup, name, &node_input);
         self.trials.try_again(name);
         self.ask_guards();
         let Some(node) = self.nodes.get_mut(name) else { return };
         if let Some(basis) = &mut node.basis {
-            basis.drop_deleted(&heard, &self.features, &self.config);
+            basis.drop_deleted(&node_input, &self.features, &self.config);
         }
-        let latest = Answer { setup: &setup, heard: &heard, decision: &decision };
+        let latest = Evaluated { setup: &setup, node_input: &node_input, decision: &decision };
         match self.doubt(name, latest, &outcome, now) {
-            None => self.accept(name, heard, outcome, lane, now),
+            None => self.accept(name, node_input, outcome, lane, now),
             Some((meanwhile, losses)) => {
                 let losses = self.loss_guard.share(losses);
                 if let Some(node) = self.nodes.get_mut(name) {
-                    node.joined = node.joined.filter(|_| node.basis.is_some());
-                    node.doubt = Some(Box::new(Doubt { heard, outcome, losses }));
+                    if node.basis.is_none() {
+                        node.joined = None;
+                    }
+                    node.doubt = Some(Box::new(Doubt { node_input, outcome, losses }));
                     self.doubts.insert(name.clone(), lane);
                 }
                 self.set_outcome(name, meanwhile, lane);
@@ -105,7 +110,7 @@ impl Fleet {
     fn doubt(
         &mut self,
         name: &Name,
-        latest: Answer<'_>,
+        latest: Evaluated<'_>,
         outcome: &Outcome,
         now: Time,
     ) -> Option<(Outcome, Vec<Loss>)> {
@@ -127,22 +132,30 @@ impl Fleet {
                     }
             };
             let mut kept = losses::as_found(&node.state, latest, was_held);
-            kept.iter().find(|loss| loss.key.is_guarded())?;
+            if !kept.iter().any(|loss| loss.key.is_guarded()) {
+                return None;
+            }
             let mut wanted = losses::frozen(&node.state, &outcome.wanted, &kept);
             self.share_wanted(&mut wanted);
             kept.retain(|loss| loss.key.is_guarded());
             return Some((Outcome { wanted, summary: outcome.summary.clone() }, kept));
         };
-        if basis.is_same(latest.heard) || latest.heard.has_new_kernel(&basis, &setup.policy) {
+        if basis.is_same(latest.node_input)
+            || latest.node_input.has_new_kernel(&basis, &setup.policy)
+        {
             return None;
         }
         let window = self.config.guards.window.to_std();
-        let gifts = node.gifts.iter().filter(|(_, time)| time.plus(window) > now);
+        let recent_gains = node.recent_gains.iter().filter(|(_, time)| time.plus(window) > now);
         let mut going = node.going(&outcome.wanted);
-        going.retain(|key| !gifts.clone().any(|(gift, _)| gift.iter().any(|one| one.key == *key)));
-        going.first()?;
-        let (decision, meanwhile) = self.answer(setup, name, &basis);
-        let before = Answer { setup, heard: &basis, decision: &decision };
+        going.retain(|key| {
+            !recent_gains.clone().any(|(gains, _)| gains.iter().any(|one| one.key == *key))
+        });
+        if going.is_empty() {
+            return None;
+        }
+        let (decision, meanwhile) = self.run_rules(setup, name, &basis);
+        let before = Evaluated { setup, node_input: &basis, decision: &decision };
         let losses = losses::between(before, latest, &going);
         (!losses.is_empty()).then_some((meanwhile, losses))
     }
@@ -150,7 +163,7 @@ impl Fleet {
     pub(super) fn accept(
         &mut self,
         name: &Name,
-        heard: Heard,
+        node_input: NodeInput,
         outcome: Outcome,
         lane: Lane,
         now: Time,
@@ -159,17 +172,21 @@ impl Fleet {
         let Some(node) = self.nodes.get_mut(name) else { return };
         node.doubt = None;
         node.scope = Scope::of(&node.state, &self.config.guards);
-        let is_news = node.basis.as_ref().map_or(node.joined.is_some(), |old| !old.is_same(&heard));
+        let is_news =
+            node.basis.as_ref().map_or(node.joined.is_some(), |old| !old.is_same(&node_input));
         // What a node reported before the master started is old.
         if is_news && self.phase == Phase::Running {
-            self.note_gift(name, &outcome, now);
+            self.note_gains(name, &outcome, now);
         }
-        let has_spoken = outcome.summary.has_reported;
+        let has_reported = outcome.summary.has_reported;
         let Some(node) = self.nodes.get_mut(name) else { return };
         // An earlier master has had its first report.
-        node.joined
-            .take_if(|_| node.outcome.is_none() && has_spoken && node.state.tracks_anything());
-        if let Some(joined) = node.joined.filter(|_| has_spoken || heard.awaits_worker()) {
+        if node.outcome.is_none() && has_reported && node.state.tracks_anything() {
+            node.joined = None;
+        }
+        if let Some(joined) = node.joined
+            && (has_reported || node_input.awaits_worker())
+        {
             let is_older = |(key, object): &&(String, Name)| {
                 let revision = self.in_force.objects.get(object);
                 revision.and_then(|one| one.taint_changed_at(key)).is_some_and(|at| at <= joined)
@@ -177,31 +194,32 @@ impl Fleet {
             let is_own = |(key, object): &&(String, Name)| {
                 !(node.may_be_relabelled && self.in_force.taint_may_follow_node(object, key))
             };
-            let welcome = outcome.summary.evictions.iter().filter(is_older).filter(is_own);
-            node.welcome = welcome.map(|(key, _)| key.clone()).collect();
+            let arrival_taints = outcome.summary.evictions.iter().filter(is_older).filter(is_own);
+            node.arrival_taints = arrival_taints.map(|(key, _)| key.clone()).collect();
         }
-        if has_spoken {
+        if has_reported {
             node.joined = None;
             if matches!(node.worker, Worker::Awaited(_) | Worker::Unheard(_) | Worker::Overdue) {
                 node.worker = Worker::Object;
             }
         }
-        node.basis = (!outcome.summary.is_incomplete).then_some(heard);
+        node.basis = (!outcome.summary.is_incomplete).then_some(node_input);
         self.set_outcome(name, outcome, lane);
     }
 
-    fn note_gift(&mut self, name: &Name, outcome: &Outcome, now: Time) {
+    fn note_gains(&mut self, name: &Name, outcome: &Outcome, now: Time) {
         let Some(node) = self.nodes.get_mut(name) else { return };
         let had = node.outcome.as_ref().map(|old| old.wanted.clone()).unwrap_or_default();
         let gained = Key::only_in(&outcome.wanted, &had).into_iter();
         let gained = gained.filter(|key| node.basis.is_some() || !key.is_on(&node.state));
         let gained = Vec::from_iter(gained.map(|key| Loss { key, object: None }));
         let window = self.config.guards.window.to_std();
-        node.gifts.retain(|(_, time)| time.plus(window) > now);
+        node.recent_gains.retain(|(_, time)| time.plus(window) > now);
         if !gained.is_empty() {
-            node.gifts.drain(..node.gifts.len().saturating_sub(MOST_GIFTS - 1));
-            node.gifts.reserve_exact(1);
-            node.gifts.push((self.loss_guard.share(gained), now));
+            node.recent_gains
+                .drain(..node.recent_gains.len().saturating_sub(MOST_RECENT_GAINS - 1));
+            node.recent_gains.reserve_exact(1);
+            node.recent_gains.push((self.loss_guard.share(gained), now));
         }
     }
 
@@ -213,7 +231,7 @@ impl Fleet {
             self.to_evict.insert(name.clone());
         } else {
             self.to_evict.remove(name);
-            (node.welcome, node.spared) = Default::default();
+            (node.arrival_taints, node.lifted_taints) = Default::default();
         }
         self.loss_guard.regain(name, wanted);
         let changed = (node.outcome.as_ref())
@@ -221,18 +239,20 @@ impl Fleet {
         node.outcome = Some(outcome);
         if changed {
             node.pace.start_afresh();
-            node.refusals.iter_mut().for_each(|refusals| refusals.retry_at_once());
+            if let Some(refusals) = &mut node.refusals {
+                refusals.retry_at_once();
+            }
             self.check(name, lane);
         }
     }
 
-    pub(super) fn answer(
+    pub(super) fn run_rules(
         &mut self,
         setup: &Setup,
         name: &str,
-        heard: &Heard,
+        node_input: &NodeInput,
     ) -> (Decision, Outcome) {
-        let input = setup.input(name, heard);
+        let input = setup.input(name, node_input);
         let mut lap = Instant::now();
         let mut decision = decide_on(&input, |set| {
             let start = std::mem::replace(&mut lap, Instant::now());
@@ -243,14 +263,15 @@ impl Fleet {
         let mut summary = Summary::new(&decision, setup);
         let is_kept =
             self.nodes.get(name).is_some_and(|one| matches!(one.worker, Worker::Kept(..)));
-        let is_own = |object| is_workers(object, &self.config);
-        summary.has_worker =
-            heard.over_grpc.is_some() || !is_kept && heard.selected(&setup.policy).any(is_own);
-        summary.is_incomplete = setup.is_incomplete(heard);
-        summary.has_reported = heard.workers_report(&setup.policy).is_some();
-        summary.awaits_worker = heard.awaits_worker();
+        let is_own = |object| is_workers_object(object, &self.config);
+        summary.has_worker = node_input.over_grpc.is_some()
+            || !is_kept && node_input.selected(&setup.policy).any(is_own);
+        summary.is_incomplete = setup.is_incomplete(node_input);
+        summary.has_reported = node_input.workers_report(&setup.policy).is_some();
+        summary.awaits_worker = node_input.awaits_worker();
         if summary.has_worker {
-            let others = heard.selected(&setup.policy).filter(|one| one.by_worker && !is_own(one));
+            let others =
+                node_input.selected(&setup.policy).filter(|one| one.by_worker && !is_own(one));
             others.for_each(|object| summary.note_leftover(object));
         }
         if !self.groups.0.is_empty() {

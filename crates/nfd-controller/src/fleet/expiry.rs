@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use nfd_api::Error;
 
 use super::node::Worker;
-use super::rules::Life;
-use super::{Fleet, Lane, Name};
+use super::rules::Presence;
+use super::{Fleet, Lane};
+use crate::name::Name;
 
 /// Expiries this close together are handled in one pass over the nodes.
 const GRAIN: Duration = Duration::from_millis(100);
@@ -23,17 +24,21 @@ impl Fleet {
 
     /// While a watch is down, whatever is missing may have come back unseen, so nothing expires.
     pub(super) fn expire(&mut self, now: Instant) {
-        if !self.streams.are_current(now) || self.next_expiry.take_if(|time| *time <= now).is_none()
-        {
+        let is_due = self.next_expiry.is_some_and(|time| time <= now);
+        if !is_due || !self.streams.are_current(now) {
             return;
         }
+        self.next_expiry = None;
         let grace = self.config.node_feature_grace_period.to_std();
         let mut later =
             Vec::from_iter(self.deleted_rules().map(|(_, due)| due).filter(|due| *due > now));
         let has_grace_periods = self.has_grace_periods();
         let mut is_over = |due: Instant, needs_asking: bool| {
-            later.extend((due > now).then(|| due.max(now + GRAIN)));
-            due <= now && (!needs_asking || self.publishing.was_possible(due))
+            if due > now {
+                later.push(due.max(now + GRAIN));
+                return false;
+            }
+            !needs_asking || self.publishing.was_possible(due)
         };
         let of_third_parties = self.features.expire(grace, |due| is_over(due, true));
         let mut expired = Vec::new();
@@ -55,10 +60,10 @@ impl Fleet {
     /// The deleted rule objects that still count, each with the time until which it does.
     fn deleted_rules(&self) -> impl Iterator<Item = (&Name, Instant)> {
         let delay = self.config.rule_removal_delay.to_std();
-        self.rules.entries.iter().filter_map(move |(name, entry)| match entry.life {
-            Life::Deleted(time) => Some((name, time + delay)),
-            Life::AskAgain(time) => Some((name, time)),
-            Life::Present | Life::Confirming | Life::Orphaned => None,
+        self.rules.entries.iter().filter_map(move |(name, entry)| match entry.presence {
+            Presence::Deleted(time) => Some((name, time + delay)),
+            Presence::AskAgain(time) => Some((name, time)),
+            Presence::Present | Presence::Confirming | Presence::Orphaned => None,
         })
     }
 
@@ -66,7 +71,7 @@ impl Fleet {
     /// counting, because deleting the CRD deletes every object too.
     pub(super) fn deletion_to_confirm(&mut self, now: Instant) -> Option<Name> {
         let name = self.deleted_rules().find(|(_, due)| *due <= now)?.0.clone();
-        self.rules.entries.get_mut(&name)?.life = Life::Confirming;
+        self.rules.entries.get_mut(&name)?.presence = Presence::Confirming;
         Some(name)
     }
 
@@ -84,14 +89,18 @@ impl Fleet {
         if was_gone && !self.rules.kind_is_gone {
             // The objects get their delay again, to follow their CRD.
             let deleted = self.rules.entries.values_mut();
-            for entry in deleted.filter(|one| !matches!(one.life, Life::Present | Life::Orphaned)) {
-                entry.life = Life::Deleted(now);
+            for entry in deleted
+                .filter(|one| !matches!(one.presence, Presence::Present | Presence::Orphaned))
+            {
+                entry.presence = Presence::Deleted(now);
             }
         }
         self.expire_at(now);
         let entry = self.rules.entries.get_mut(name);
-        let Some(entry) = entry.filter(|entry| entry.life == Life::Confirming) else { return };
-        entry.life = Life::AskAgain(now + ASK_AGAIN);
+        let Some(entry) = entry.filter(|entry| entry.presence == Presence::Confirming) else {
+            return;
+        };
+        entry.presence = Presence::AskAgain(now + ASK_AGAIN);
         match exists {
             Ok(false) if entry.went_with_crd && entry.in_force.is_some() => {
                 entry.orphan(self.clock.time(now));
@@ -100,7 +109,8 @@ impl Fleet {
             Ok(false) => self.remove_rules(name),
             // If it is merely back, the watch brings it and clears this.
             Ok(true) => entry.went_with_crd = true,
-            Err(_) => entry.went_with_crd |= kind_is_gone,
+            Err(_) if kind_is_gone => entry.went_with_crd = true,
+            Err(_) => {}
         }
     }
 

@@ -6,8 +6,10 @@ use std::time::{Duration, Instant};
 
 use nfd_api::NodeFeatureObject;
 
-use super::Name;
-use super::publishing::HESITATION;
+use crate::name::Name;
+
+/// The API server deletes a CRD's objects at about the time at which it says that it does.
+pub(super) const CRD_DELETION_LAG: Duration = Duration::from_millis(200);
 
 type Key = (Name, Name);
 
@@ -95,7 +97,7 @@ impl FeatureStore {
         let mut gone = Vec::new();
         self.absent.retain(|key, absence| {
             let due = match *absence {
-                Absence::Unexplained(since) => since + HESITATION,
+                Absence::Unexplained(since) => since + CRD_DELETION_LAG,
                 Absence::Outage(since) => since + grace,
                 Absence::Expired => return true,
             };
@@ -103,7 +105,9 @@ impl FeatureStore {
                 return true;
             }
             gone.push(key.clone());
-            matches!(std::mem::replace(absence, Absence::Expired), Absence::Outage(_))
+            let went_in_outage = matches!(absence, Absence::Outage(_));
+            *absence = Absence::Expired;
+            went_in_outage
         });
         gone.iter().filter_map(|key| self.take(key)?.node.clone()).collect()
     }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use nfd_api::{DecodeError, Event, GroupStatus, Meta, RulesObject};
 use nfd_policy::{Input, RuleSet};
 
-use super::Name;
 use crate::events::Target;
+use crate::name::Name;
 
 pub(super) struct Group {
     pub(super) target: Target,
@@ -46,8 +46,13 @@ impl Groups {
                 let listed: BTreeSet<Name> = objects.iter().map(|one| key(&one.meta)).collect();
                 let count = self.0.len();
                 self.0.retain(|key, _| listed.contains(key));
-                let lost_one = count != self.0.len();
-                objects.into_iter().fold(lost_one, |changed, one| self.insert(one) | changed)
+                let mut changed = count != self.0.len();
+                for object in objects {
+                    if self.insert(object) {
+                        changed = true;
+                    }
+                }
+                changed
             }
             Event::Applied(object) => self.insert(object),
             Event::Deleted(object) => self.0.remove(&key(&object.meta)).is_some(),

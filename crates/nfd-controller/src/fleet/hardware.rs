@@ -5,62 +5,35 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Instant;
 
 use nfd_api::NodeFeatureObject;
-use nfd_features::{Digest, Features, InstanceSet};
+use nfd_features::{Features, InstanceSet};
 use nfd_hardware::{Baseline, Cards, News, PCI, Reason};
 
-use super::bulletin::Bulletin;
-use super::heard::is_workers;
+use super::hardware_notices::HardwareNotices;
+use super::machine::{Machine, Source};
 use super::node::{Node, Worker};
+use super::node_input::is_workers_object;
 use super::worker_pod::WorkerPod;
-use super::{Fleet, Lane, Name};
-
-/// What is remembered of one node's worker.
-#[derive(Default)]
-pub(super) struct Machine {
-    baseline: Baseline,
-    source: Source,
-    /// The PCI devices of the last report. Those of the baseline outlast a source that is turned off.
-    pci: Option<Digest>,
-    pod: WorkerPod,
-}
-
-/// Where a baseline came from.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Source {
-    #[default]
-    Object,
-    /// An object that was there before the Node, and so may be about another machine of this name.
-    EarlierObject,
-    Grpc,
-}
-
-impl Machine {
-    /// Another leader may have heard, and told, what came since.
-    pub(super) fn forget_report(&mut self) {
-        if self.source == Source::Grpc {
-            *self = Self::default();
-        }
-    }
-}
+use super::{Fleet, Lane};
+use crate::name::Name;
 
 /// What is kept for the fleet as a whole.
 #[derive(Default)]
 pub(super) struct Hardware {
-    bulletins: BTreeMap<Reason, Bulletin>,
+    notices: BTreeMap<Reason, HardwareNotices>,
     /// Stands for the PCI devices that the metrics show.
     counted: u64,
 }
 
 impl Hardware {
     pub(super) fn due(&self) -> Option<Instant> {
-        self.bulletins.values().filter_map(Bulletin::due).min()
+        self.notices.values().filter_map(HardwareNotices::due).min()
     }
 }
 
 impl Fleet {
     fn workers_object(&self, node: &Node) -> Option<&NodeFeatureObject> {
         let objects = self.features.of(node.state.name()).iter().map(|object| &**object);
-        let mut own = objects.filter(|object| is_workers(object, &self.config));
+        let mut own = objects.filter(|object| is_workers_object(object, &self.config));
         let is_replaced = matches!(node.worker, Worker::Reported(_));
         own.find(|object| !is_replaced && object.applies_to(node.state.uid()))
     }
@@ -76,7 +49,7 @@ impl Fleet {
     }
 
     /// Starts to follow a Node that has not been seen before.
-    pub(super) fn meet_machine(&mut self, name: &Name, now: Instant) {
+    pub(super) fn start_following_machine(&mut self, name: &Name, now: Instant) {
         let Some(object) = self.nodes.get(name).and_then(|node| self.workers_object(node)) else {
             return;
         };
@@ -109,7 +82,8 @@ impl Fleet {
 
         // A list does not say whether a worker or the garbage collector came last.
         let pod = machine.pod.after(writer.owner, is_rewritten && lane == Lane::Urgent);
-        if std::mem::replace(&mut machine.pod, pod) != pod || old.is_none() {
+        if machine.pod != pod || old.is_none() {
+            machine.pod = pod;
             self.overview.touch();
         }
         let is_same_machine = match machine.source {
@@ -144,7 +118,8 @@ impl Fleet {
         let pci = features.instances.get(PCI).map(InstanceSet::digest);
         let Some(node) = self.nodes.get_mut(name) else { return };
         node.machine.baseline = baseline;
-        if std::mem::replace(&mut node.machine.pci, pci) != pci {
+        if node.machine.pci != pci {
+            node.machine.pci = pci;
             self.overview.touch();
         }
         if !self.leading {
@@ -153,15 +128,15 @@ impl Fleet {
         let mut by_reason: BTreeMap<Reason, Vec<News>> = BTreeMap::new();
         news.into_iter().for_each(|one| by_reason.entry(one.reason).or_default().push(one));
         for (reason, news) in by_reason {
-            let bulletin =
-                self.hardware.bulletins.entry(reason).or_insert_with(|| Bulletin::new(reason));
+            let notices =
+                self.hardware.notices.entry(reason).or_insert_with(|| HardwareNotices::new(reason));
             self.metrics.hardware.count_change(reason);
-            self.notices.extend(bulletin.add(node.target(), &news, now));
+            self.notices.extend(notices.add(node.target(), &news, now));
         }
     }
 
     pub(super) fn sum_up_changes(&mut self, now: Instant) {
-        self.notices.extend(self.hardware.bulletins.values_mut().filter_map(|one| one.sum_up(now)));
+        self.notices.extend(self.hardware.notices.values_mut().filter_map(|one| one.sum_up(now)));
     }
 
     /// Each distinct list of devices is read once, and only if some node's has changed.

@@ -8,11 +8,12 @@ use nfd_policy::names::{ALLOW_EVICTION, ALLOW_REMOVAL, without_prefix};
 use nfd_policy::{Kind, mention};
 use serde::Serialize;
 
+use super::Fleet;
 use super::node::Node;
 use super::trials::Change;
-use super::{Fleet, Name};
 use crate::events::{Cause, Notice, Target, listed};
 use crate::guards::{Key, MassLoss, Memory, Scope, Standing};
+use crate::name::Name;
 
 /// The most keys that one command lists. The rest are named once those are released.
 const MOST_KEYS: usize = 200;

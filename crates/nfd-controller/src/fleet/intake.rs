@@ -7,16 +7,17 @@ use std::time::{Duration, Instant};
 use nfd_api::{Event, NodeFeatureObject};
 use nfd_features::{AttributeSet, FeatureName, Features};
 use nfd_patcher::NodeState;
-use nfd_policy::{NodeFacts, Report};
+use nfd_policy::{FeatureReport, NodeFacts};
 use nfd_rules::{NODE_INFO, NODE_LABEL};
 
-use super::heard::is_workers;
+use super::features::CRD_DELETION_LAG;
 use super::node::{Node, SyncState, Worker, version};
-use super::publishing::HESITATION;
-use super::{Fleet, Lane, Name, Stream};
+use super::node_input::is_workers_object;
+use super::{Fleet, Lane, Stream};
 use crate::ReportError;
 use crate::clock::Time;
 use crate::guards::Scope;
+use crate::name::Name;
 
 impl Fleet {
     pub(super) fn note_stream<T>(&mut self, stream: Stream, event: &Event<T>, now: Instant) {
@@ -73,7 +74,7 @@ impl Fleet {
                 && node.joined.is_some_and(|joined| joined.plus(grace.to_std()) < time);
             self.expire_after(now, grace);
             self.nodes.insert(name.clone(), node);
-            self.meet_machine(&name, now);
+            self.start_following_machine(&name, now);
             self.evaluate(&name, lane);
             return;
         };
@@ -117,10 +118,10 @@ impl Fleet {
         let matters = is_referenced || before.differs_for(node.state.facts(), self.all_rules());
         // Labels that come just after registration belong to a scale-up. Later ones do not.
         let (grace, now) = (self.config.node_feature_grace_period.to_std(), self.clock.time(now));
-        if let Some(node) = self.nodes.get_mut(name).filter(|_| matters) {
+        if matters && let Some(node) = self.nodes.get_mut(name) {
             node.joined = node.joined.filter(|joined| joined.plus(grace) > now);
         }
-        self.take_news(name, matters, lane);
+        self.evaluate_if_needed(name, matters, lane);
     }
 
     /// The guards count what nodes have.
@@ -152,10 +153,10 @@ impl Fleet {
         if self.nodes.remove(name).is_none() {
             return;
         }
-        self.settle(name, Err(ReportError::UnknownNode));
+        self.answer_report(name, Err(ReportError::UnknownNode));
         self.to_evaluate.remove(name);
         self.to_check.remove(name);
-        self.waiting.remove(name);
+        self.awaiting_verdict.remove(name);
         self.doubts.remove(name);
         self.to_evict.remove(name);
         self.trials.forget(name);
@@ -190,12 +191,12 @@ impl Fleet {
     }
 
     fn miss_features(&mut self, object: &NodeFeatureObject, lane: Lane, now: Instant) {
-        if !is_workers(object, &self.config) {
+        if !is_workers_object(object, &self.config) {
             self.features.mark_absent(object, now);
             if self.publishing.is_blocked() {
                 self.features.blame_outage(now);
             }
-            self.expire_at(now + HESITATION);
+            self.expire_at(now + CRD_DELETION_LAG);
         } else if let Some(stored) = self.features.remove(object) {
             self.lose_features(stored, lane, now);
         }
@@ -214,7 +215,9 @@ impl Fleet {
                 object.name
             );
             let kept = match self.nodes.get(&name).map(|node| &node.worker) {
-                Some(Worker::Kept(_, kept)) if is_workers(&object, &self.config) => Some(kept),
+                Some(Worker::Kept(_, kept)) if is_workers_object(&object, &self.config) => {
+                    Some(kept)
+                }
                 _ => None,
             };
             // What was said of an earlier Node of this name must not pass for this one's.
@@ -223,30 +226,32 @@ impl Fleet {
             }
         }
         let mut matters = old.as_ref().is_none_or(|old| self.matters(&name, old, &object));
-        let is_own = is_workers(&object, &self.config);
+        let is_own = is_workers_object(&object, &self.config);
         if is_own
             && old.as_ref().is_none_or(|old| !old.says_the_same(&object))
             && let Some(node) = self.nodes.get_mut(&name)
             && object.applies_to(node.state.uid())
         {
-            matters |=
-                !matches!(std::mem::replace(&mut node.worker, Worker::Object), Worker::Object);
+            if !matches!(node.worker, Worker::Object) {
+                matters = true;
+            }
+            node.worker = Worker::Object;
         }
         self.features.insert(object);
         if is_own {
             self.follow_workers_object(&name, old.as_deref(), lane, now);
         }
-        self.take_news(&name, matters, lane);
+        self.evaluate_if_needed(&name, matters, lane);
     }
 
     /// Evaluates a node whose input has changed, unless its outcome is sure to stay.
-    fn take_news(&mut self, name: &Name, matters: bool, lane: Lane) {
+    fn evaluate_if_needed(&mut self, name: &Name, matters: bool, lane: Lane) {
         let Some(node) = self.nodes.get(name) else { return };
         if matters || node.doubt.is_some() || self.trials.is_trying() {
             self.evaluate(name, lane);
         } else if node.basis.is_some() && !self.to_evaluate.contains(name) {
-            let heard = self.hear(node);
-            self.nodes.entry(name.clone()).and_modify(|node| node.basis = Some(heard));
+            let node_input = self.latest_input(node);
+            self.nodes.entry(name.clone()).and_modify(|node| node.basis = Some(node_input));
         }
     }
 
@@ -262,7 +267,7 @@ impl Fleet {
         }
     }
 
-    fn reports_differ(&self, node: &str, before: &Report, after: &Report) -> bool {
+    fn reports_differ(&self, node: &str, before: &FeatureReport, after: &FeatureReport) -> bool {
         let outcome = self.nodes.get(node).and_then(|node| node.outcome.as_ref());
         let referenced = outcome.map(|outcome| &outcome.summary.referenced);
         if referenced == Some(&None) {
@@ -277,7 +282,7 @@ impl Fleet {
     fn lose_features(&mut self, object: Arc<NodeFeatureObject>, lane: Lane, now: Instant) {
         let Some(name) = object.node.clone() else { return };
         let grace = self.config.node_feature_grace_period;
-        if is_workers(&object, &self.config)
+        if is_workers_object(&object, &self.config)
             && grace.positive().is_some()
             && let Some(node) =
                 self.nodes.get_mut(&name).filter(|node| object.applies_to(node.state.uid()))
@@ -294,7 +299,7 @@ impl Fleet {
         self.evaluate(&name, lane);
     }
 
-    /// Takes what a worker reports over gRPC. Unless it is refused here, the answer comes in `settled`.
+    /// Takes what a worker reports over gRPC. Unless it is refused here, the answer comes in `report_answers`.
     pub(crate) fn on_report(
         &mut self,
         name: &Name,
@@ -305,7 +310,7 @@ impl Fleet {
         if !self.active {
             return Err(ReportError::NotWriting);
         }
-        let mut report = Report::new(self.config.namespace.as_str(), name.clone());
+        let mut report = FeatureReport::new(self.config.namespace.as_str(), name.clone());
         report.labels = self.pool.share_attributes(labels);
         report.features = features;
         self.pool.share(&mut report.features);
@@ -320,10 +325,10 @@ impl Fleet {
             return Err(ReportError::UnknownNode);
         };
         node.worker = Worker::Reported(report.into());
-        node.distrust();
-        self.awaited.insert(name.clone());
+        node.require_fresh_read();
+        self.awaiting_answer.insert(name.clone());
         self.follow_workers_report(name, now);
-        self.take_news(name, matters, Lane::Urgent);
+        self.evaluate_if_needed(name, matters, Lane::Urgent);
         self.check(name, Lane::Urgent);
         Ok(())
     }

@@ -7,9 +7,10 @@ use nfd_policy::{Kind, Wanted};
 use nfd_rules::Effect;
 
 use super::node::{Node, SyncState, version};
-use super::{Fleet, Lane, Name, Phase};
+use super::{Fleet, Lane, Phase};
 use crate::ReportError;
 use crate::events::{Cause, Notice, listed};
+use crate::name::Name;
 
 /// A request that the fleet wants sent. Each has a method of [`Fleet`] that takes its answer.
 #[derive(Debug)]
@@ -52,7 +53,7 @@ impl Fleet {
         }
         while let Some(name) = self.to_look_up.pop_first() {
             let Some(node) = self.nodes.get_mut(&name) else { return Some(Job::Read(name)) };
-            node.distrust();
+            node.require_fresh_read();
             self.check(&name, Lane::Urgent);
         }
         loop {
@@ -92,7 +93,7 @@ impl Fleet {
             self.evaluate(name, lane);
         }
         if is_stale || !self.is_settled() && self.needs_verdict(name) {
-            self.waiting.insert(name.clone(), lane);
+            self.awaiting_verdict.insert(name.clone(), lane);
             return None;
         }
         let plan = self.plan(name, now)?;
@@ -111,9 +112,9 @@ impl Fleet {
     pub(super) fn aim(&self, node: &Node) -> Option<(Wanted, Options)> {
         let outcome = node.outcome.as_ref()?;
         let mut wanted = outcome.wanted.clone();
-        wanted
-            .taints
-            .retain(|one| one.effect != Effect::NoExecute || !node.spared.contains(&one.key));
+        wanted.taints.retain(|one| {
+            one.effect != Effect::NoExecute || !node.lifted_taints.contains(&one.key)
+        });
         // The held input may be what tells that someone else has set a label which a rule reads.
         if let Some(doubt) = &node.doubt {
             let is_theirs = |name| {
@@ -183,7 +184,7 @@ impl Fleet {
             }
             node.pace.converged();
             let answer = if node.state.is_paused() { Err(ReportError::Paused) } else { Ok(()) };
-            self.settle(name, answer);
+            self.answer_report(name, answer);
             self.go_on_after_refusal(name, now);
             return None;
         }

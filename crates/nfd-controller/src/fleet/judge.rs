@@ -6,16 +6,17 @@ use nfd_policy::Wanted;
 use nfd_rules::{Effect, Taint};
 
 use super::node::{Doubt, Node, Outcome};
-use super::{Fleet, Lane, Name, Phase};
+use super::{Fleet, Lane, Phase};
 use crate::clock::Time;
 use crate::guards::{Census, Claim, Claimant, Eviction, EvictionKind, Key, MassLoss, Memory};
+use crate::name::Name;
 
 impl Node {
     /// The `NoExecute` taints that it should have and has not, each with its rule object.
     pub(super) fn new_evictions(&self) -> impl Iterator<Item = (&str, &Name)> {
         let outcome = self.outcome.iter().filter(|outcome| !outcome.summary.is_incomplete);
         let evictions = outcome.flat_map(|outcome| self.evictions_in(outcome));
-        evictions.filter(|(key, _)| !self.spared.iter().any(|spared| spared == key))
+        evictions.filter(|(key, _)| !self.lifted_taints.iter().any(|lifted| lifted == key))
     }
 
     fn evictions_in<'a>(
@@ -48,9 +49,9 @@ impl Fleet {
         if self.trials.has_work() {
             return;
         }
-        let served = std::mem::take(&mut self.served);
-        self.loss_guard.remember(&self.held_reports, of_trials.iter().chain(&served));
-        self.spare();
+        let waited_out = std::mem::take(&mut self.waited_out);
+        self.loss_guard.remember(&self.held_reports, of_trials.iter().chain(&waited_out));
+        self.lift_ended_taints();
         self.judge_evictions(now);
 
         let guards = &self.config.guards;
@@ -61,7 +62,7 @@ impl Fleet {
         self.next_verdict = changes.into_iter().flatten().min();
         self.verdict_is_stale = false;
         self.phase = Phase::Running;
-        for (name, lane) in std::mem::take(&mut self.waiting) {
+        for (name, lane) in std::mem::take(&mut self.awaiting_verdict) {
             self.check(&name, lane);
         }
     }
@@ -90,9 +91,9 @@ impl Fleet {
             let lane = self.doubts.get(&name).copied().unwrap_or(Lane::Bulk);
             let Some(node) = self.nodes.get_mut(&name) else { continue };
             let Some(doubt) = node.doubt.take() else { continue };
-            let Doubt { heard, outcome, losses } = *doubt;
+            let Doubt { node_input, outcome, losses } = *doubt;
             self.loss_guard.record(&self.config.guards, now, node.holder(), losses);
-            self.accept(&name, heard, outcome, lane, now);
+            self.accept(&name, node_input, outcome, lane, now);
             self.trials.try_again(&name);
         }
         self.held_reports = mass;
@@ -106,7 +107,7 @@ impl Fleet {
     }
 
     /// No hold keeps a `NoExecute` taint on a node, unless it holds the one that is to replace it.
-    fn spare(&mut self) {
+    fn lift_ended_taints(&mut self) {
         let mut changed = Vec::new();
         for name in &self.to_evict {
             let Some(node) = self.nodes.get_mut(name) else { continue };
@@ -124,14 +125,16 @@ impl Fleet {
             let keys = evicting(&outcome.wanted)
                 .filter(|taint| !is_replaced(taint))
                 .map(|taint| &taint.key);
-            let spared = keys.filter(|key| !evicting(latest).any(|taint| taint.key == **key));
-            let spared = Vec::from_iter(spared.cloned());
-            if std::mem::replace(&mut node.spared, spared) != node.spared {
+            let lifted_taints =
+                keys.filter(|key| !evicting(latest).any(|taint| taint.key == **key));
+            let lifted_taints = Vec::from_iter(lifted_taints.cloned());
+            if node.lifted_taints != lifted_taints {
+                node.lifted_taints = lifted_taints;
                 node.pace.start_afresh();
                 changed.push(name.clone());
             }
             let due = BTreeSet::from_iter(node.new_evictions().map(|(key, _)| key.to_owned()));
-            node.welcome.retain(|key| due.contains(key));
+            node.arrival_taints.retain(|key| due.contains(key));
         }
         changed.iter().for_each(|name| self.check(name, Lane::Bulk));
     }
@@ -166,8 +169,8 @@ impl Fleet {
             }));
         }
         for (name, node) in self.doubts.keys().filter_map(|name| nodes.get_key_value(name)) {
-            let doubt = node.doubt.as_deref().filter(|_| node.basis.is_none());
-            let later = doubt.into_iter().flat_map(|doubt| node.evictions_in(&doubt.outcome));
+            let (Some(doubt), None) = (&node.doubt, &node.basis) else { continue };
+            let later = node.evictions_in(&doubt.outcome);
             let (scope, kind) = (&node.scope, EvictionKind::Later);
             waiting.extend(later.map(|(key, object)| Eviction {
                 node: name,
@@ -195,7 +198,7 @@ impl Fleet {
         node: &'a Node,
     ) -> impl Iterator<Item = (&'a str, &'a Name)> {
         node.new_evictions().filter(|(key, _)| {
-            !node.welcome.iter().any(|one| one == key)
+            !node.arrival_taints.iter().any(|one| one == key)
                 && !self.eviction_guard.is_granted(node.state.name(), key)
         })
     }

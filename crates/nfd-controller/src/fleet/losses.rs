@@ -9,27 +9,27 @@ use nfd_policy::names::{with_prefix, without_prefix};
 use nfd_policy::{Decision, Kind, NodeFacts, Origin, Wanted, mention, merge_features};
 use nfd_rules::{Op, RULE_MATCHED, Rule, Term};
 
-use super::Name;
-use super::heard::Heard;
+use super::node_input::NodeInput;
 use super::setup::Setup;
 use crate::guards::{Key, Loss};
+use crate::name::Name;
 
 /// One evaluation of a node, with its input.
 #[derive(Clone, Copy)]
-pub(super) struct Answer<'a> {
+pub(super) struct Evaluated<'a> {
     pub(super) setup: &'a Setup,
-    pub(super) heard: &'a Heard,
+    pub(super) node_input: &'a NodeInput,
     pub(super) decision: &'a Decision,
 }
 
-impl<'a> Answer<'a> {
+impl<'a> Evaluated<'a> {
     fn features(self) -> Cow<'a, Features> {
-        merge_features(&self.setup.policy.config, self.heard.reports(&self.setup.policy))
+        merge_features(&self.setup.policy.config, self.node_input.reports(&self.setup.policy))
     }
 }
 
 /// The keys among `going` that `before` gives, less those that make way for a recovery.
-pub(super) fn between(before: Answer<'_>, after: Answer<'_>, going: &[Key]) -> Vec<Loss> {
+pub(super) fn between(before: Evaluated<'_>, after: Evaluated<'_>, going: &[Key]) -> Vec<Loss> {
     let matches = before.decision.matches.iter().zip(&before.decision.matched_rules);
     let matches = Vec::from_iter(matches.filter_map(|(one, origin)| {
         let rule = before.setup.objects.get(&one.object)?.rule(one.position, one.stand_in)?;
@@ -47,7 +47,8 @@ pub(super) fn between(before: Answer<'_>, after: Answer<'_>, going: &[Key]) -> V
     let retired = retired(matches.iter().map(|one| one.0), is_given, after, Some(before));
     let mut all_are_retired: HashMap<&Origin, bool> = HashMap::new();
     for ((.., origin), is_retired) in matches.iter().zip(retired) {
-        *all_are_retired.entry(origin).or_insert(true) &= is_retired;
+        let all = all_are_retired.entry(origin).or_insert(true);
+        *all = *all && is_retired;
     }
     let is_retired = |origin: &Origin| all_are_retired.get(origin) == Some(&true);
     let going: BTreeMap<_, _> = going.iter().map(|key| ((key.kind, &*key.name), key)).collect();
@@ -66,10 +67,10 @@ pub(super) fn between(before: Answer<'_>, after: Answer<'_>, going: &[Key]) -> V
 /// still asks for, annotations included. The rest has been removed by name.
 pub(super) fn as_found(
     node: &NodeState,
-    answer: Answer<'_>,
+    answer: Evaluated<'_>,
     was_held: impl Fn(&Key) -> bool,
 ) -> Vec<Loss> {
-    let Answer { setup, heard, decision } = answer;
+    let Evaluated { setup, node_input, decision } = answer;
     let mut going = Vec::from_iter(unwanted(node, &decision.wanted));
     going.retain(|key| key.kind != Kind::Taint || setup.policy.config.enable_taints);
     if going.is_empty() {
@@ -84,10 +85,11 @@ pub(super) fn as_found(
     let is_given = |name: &str, retired: &[bool]| givers.first(name, retired).is_some();
     let retired = retired(rules.iter().map(|one| one.1), is_given, answer, None);
 
-    let reports = heard.objects.iter().filter_map(|object| object.report.as_ref().ok());
-    let labels = reports.chain(heard.over_grpc.as_deref()).flat_map(|report| report.labels.iter());
+    let reports = node_input.objects.iter().filter_map(|object| object.report.as_ref().ok());
+    let labels =
+        reports.chain(node_input.over_grpc.as_deref()).flat_map(|report| report.labels.iter());
     let labels = Vec::from_iter(labels.map(|(name, _)| with_prefix(name)));
-    let has_worker = heard.workers_report(&setup.policy).is_some();
+    let has_worker = node_input.workers_report(&setup.policy).is_some();
     let losses = going.into_iter().filter_map(|key| {
         let object = givers.first(&key.name, &retired).map(|at| rules[at].0.clone());
         let is_reported = matches!(key.kind, Kind::Label | Kind::ExtendedResource)
@@ -141,7 +143,7 @@ pub(super) fn unwanted(node: &NodeState, wanted: &Wanted) -> impl Iterator<Item 
 }
 
 /// Whether the node would lose something if it were written.
-pub(super) fn has_more(node: &NodeState, wanted: &Wanted) -> bool {
+pub(super) fn would_lose_something(node: &NodeState, wanted: &Wanted) -> bool {
     unwanted(node, wanted).any(|key| key.is_guarded())
 }
 
@@ -169,13 +171,13 @@ pub(super) fn frozen(node: &NodeState, wanted: &Wanted, kept: &[Loss]) -> Wanted
 fn retired<'a>(
     rules: impl Iterator<Item = &'a Rule>,
     is_given: impl Fn(&str, &[bool]) -> bool,
-    now: Answer<'_>,
-    earlier: Option<Answer<'_>>,
+    now: Evaluated<'_>,
+    earlier: Option<Evaluated<'_>>,
 ) -> Vec<bool> {
     let features = now.features();
     let matched = &now.decision.matched;
     let appeared =
-        matched_with(now, &earlier.map(|one| one.heard.facts.clone()).unwrap_or_default());
+        matched_with(now, &earlier.map(|one| one.node_input.facts.clone()).unwrap_or_default());
     let mut retired: Vec<bool> = Vec::new();
     for rule in rules {
         let is_orphaned = |name: &str| matched.get(name).is_none() && !is_given(name, &retired);
@@ -220,13 +222,13 @@ fn retired<'a>(
 }
 
 /// The part of an answer's `rule.matched` that it would also have with other facts of the Node.
-fn matched_with(answer: Answer<'_>, facts: &NodeFacts) -> AttributeSet {
-    let Answer { setup, heard, decision } = answer;
-    if !facts.differs_for(&heard.facts, setup.all_rules()) {
+fn matched_with(answer: Evaluated<'_>, facts: &NodeFacts) -> AttributeSet {
+    let Evaluated { setup, node_input, decision } = answer;
+    if !facts.differs_for(&node_input.facts, setup.all_rules()) {
         return decision.matched.clone();
     }
     // The node's name has no bearing on which rules match.
-    let other = setup.decide("", &Heard { facts: facts.clone(), ..heard.clone() }).matched;
+    let other = setup.decide("", &NodeInput { facts: facts.clone(), ..node_input.clone() }).matched;
     decision.matched.iter().filter(|(name, value)| other.get(name) == Some(value)).collect()
 }
 

@@ -6,33 +6,34 @@
 //! | trial | An edit or a new config, run on every node before it comes into force. |
 //! | doubt | A node's latest input, while it waits for the loss guard. |
 //! | basis | The input whose answer a node shows. A node without one is kept *as found*. |
-//! | gift | What a report gave within the window. Taking it back is no loss. |
-//! | served | A mass loss that has waited its time. |
+//! | recent gain | What a report gave within the window. Taking it back is no loss. |
 //! | grant | The eviction guard's leave to put one `NoExecute` taint on one node. |
-//! | welcome | A `NoExecute` taint that comes with a new node's first report, and needs no grant. |
-//! | spared | A `NoExecute` taint that goes although the change that ends it is held. |
+//! | arrival taint | A `NoExecute` taint that comes with a new node's first report, and needs no grant. |
+//! | lifted taint | A `NoExecute` taint that goes although the change that ends it is held. |
 
-mod answers;
-mod bulletin;
 mod edits;
 mod evaluate;
 mod expiry;
 mod features;
 mod groups;
 mod hardware;
-mod heard;
+mod hardware_notices;
 mod holds;
 mod intake;
 mod jobs;
 mod judge;
 mod losses;
+mod machine;
 mod node;
+mod node_input;
 pub(crate) mod overview;
 mod pace;
+mod policy;
 pub(crate) mod preview;
 mod publishing;
 mod queue;
 mod refusals;
+mod responses;
 mod rules;
 mod setup;
 mod streams;
@@ -54,10 +55,11 @@ use self::groups::Groups;
 use self::hardware::Hardware;
 pub use self::jobs::{Job, Write};
 use self::node::Node;
+use self::policy::Policy;
 use self::publishing::Publishing;
 use self::queue::{Lane, Queue};
 use self::rules::RuleStore;
-use self::setup::{Policy, Setup};
+use self::setup::Setup;
 pub(crate) use self::streams::Stream;
 use self::streams::Streams;
 use self::summary::Summary;
@@ -66,9 +68,8 @@ use crate::clock::{Clock, Time};
 use crate::events::Notice;
 use crate::guards::{EvictionGuard, Key, LossGuard, MassLoss, Scope};
 use crate::metrics::Metrics;
+use crate::name::Name;
 use crate::{ReportError, Settings};
-
-pub(crate) type Name = Arc<str>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -124,7 +125,7 @@ pub struct Fleet {
     throttled_until: Option<Instant>,
 
     /// The nodes for which a report over gRPC waits to be written.
-    awaited: BTreeSet<Name>,
+    awaiting_answer: BTreeSet<Name>,
 
     trials: Trials,
     /// The nodes whose latest input waits for the loss guard.
@@ -132,7 +133,7 @@ pub struct Fleet {
     /// What those would lose.
     held_reports: Vec<MassLoss>,
     /// What edits have just lost after their wait.
-    served: Vec<MassLoss>,
+    waited_out: Vec<MassLoss>,
     loss_guard: LossGuard,
     /// It guesses at a running master, which remembers more than its statuses say.
     is_preview: bool,
@@ -144,13 +145,13 @@ pub struct Fleet {
     /// When time alone may change their verdict.
     next_verdict: Option<Time>,
     /// The nodes whose write waits for it, or for their evaluation.
-    waiting: BTreeMap<Name, Lane>,
+    awaiting_verdict: BTreeMap<Name, Lane>,
 
     hardware: Hardware,
     overview: overview::Schedule,
     pub(crate) notices: Vec<Notice>,
     /// The answers to reports over gRPC.
-    pub(crate) settled: Vec<(Name, Result<(), ReportError>)>,
+    pub(crate) report_answers: Vec<(Name, Result<(), ReportError>)>,
 }
 
 impl Fleet {
@@ -184,22 +185,22 @@ impl Fleet {
             blind_since: None,
             refused_elsewhere: BTreeSet::new(),
             throttled_until: None,
-            awaited: BTreeSet::new(),
+            awaiting_answer: BTreeSet::new(),
             trials: Trials::default(),
             doubts: BTreeMap::new(),
             held_reports: Vec::new(),
-            served: Vec::new(),
+            waited_out: Vec::new(),
             loss_guard: LossGuard::default(),
             is_preview: false,
             to_evict: BTreeSet::new(),
             eviction_guard: EvictionGuard::default(),
             verdict_is_stale: true,
             next_verdict: None,
-            waiting: BTreeMap::new(),
+            awaiting_verdict: BTreeMap::new(),
             hardware: Hardware::default(),
             overview: overview::Schedule::default(),
             notices: Vec::new(),
-            settled: Vec::new(),
+            report_answers: Vec::new(),
         }
     }
 
@@ -208,13 +209,16 @@ impl Fleet {
     pub fn advance(&mut self, now: Instant) -> bool {
         let is_current = self.streams.are_current(now);
         let active = self.leading && is_current && !self.rules.kind_is_gone;
-        if active != std::mem::replace(&mut self.active, active) {
-            self.switch_over();
+        if self.active != active {
+            self.active = active;
+            self.reset_write_queue();
         }
         self.sum_up_changes(now);
         // While a watch is down, the undoing of a mistake may have gone unseen.
         if !is_current {
-            self.blind_since = self.blind_since.or(self.has_started().then_some(now));
+            if self.blind_since.is_none() && self.has_started() {
+                self.blind_since = Some(now);
+            }
             return false;
         }
         // Workers could most likely not publish either.
@@ -314,9 +318,10 @@ impl Fleet {
 
     /// Says whether this replica holds the Lease.
     pub fn set_leading(&mut self, leading: bool, now: Instant) {
-        if std::mem::replace(&mut self.leading, leading) == leading {
+        if self.leading == leading {
             return;
         }
+        self.leading = leading;
         if self.serves_grpc {
             // Reports go to the leader alone, so what this replica heard, or did not, says nothing now.
             self.nodes.values_mut().for_each(|node| node.forget_report(now));
@@ -334,7 +339,7 @@ impl Fleet {
         self.eviction_guard.revoke();
         for node in self.nodes.values_mut() {
             let shown = node.outcome.as_ref().map(|outcome| &outcome.wanted);
-            if shown.is_some_and(|wanted| losses::has_more(&node.state, wanted)) {
+            if shown.is_some_and(|wanted| losses::would_lose_something(&node.state, wanted)) {
                 node.basis = None;
             }
         }
@@ -360,18 +365,20 @@ impl Fleet {
     }
 
     /// An inactive master keeps no queue of writes: it looks at every node when it starts.
-    fn switch_over(&mut self) {
+    fn reset_write_queue(&mut self) {
         self.to_check = Queue::default();
         self.to_look_up.clear();
         self.overview.touch();
         self.check_all();
-        for name in std::mem::take(&mut self.awaited) {
-            self.settled.push((name, Err(ReportError::NotWriting)));
+        for name in std::mem::take(&mut self.awaiting_answer) {
+            self.report_answers.push((name, Err(ReportError::NotWriting)));
         }
     }
 
     /// Answers the report over gRPC that waits for the node, if one does.
-    fn settle(&mut self, name: &Name, answer: Result<(), ReportError>) {
-        self.settled.extend(self.awaited.take(name).map(|name| (name, answer)));
+    fn answer_report(&mut self, name: &Name, answer: Result<(), ReportError>) {
+        if let Some(name) = self.awaiting_answer.take(name) {
+            self.report_answers.push((name, answer));
+        }
     }
 }

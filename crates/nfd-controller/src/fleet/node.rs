@@ -5,13 +5,13 @@ use std::time::Instant;
 
 use nfd_api::NodeFeatureObject;
 use nfd_patcher::NodeState;
-use nfd_policy::{Kind, Report, Wanted};
+use nfd_policy::{FeatureReport, Kind, Wanted};
 
-use super::hardware::Machine;
-use super::heard::Heard;
+use super::machine::Machine;
+use super::node_input::NodeInput;
 use super::pace::Pace;
+use super::policy::Policy;
 use super::refusals::Refusals;
-use super::setup::Policy;
 use super::summary::Summary;
 use crate::clock::Time;
 use crate::events::Target;
@@ -26,19 +26,19 @@ pub(super) struct Node {
     pub(super) refusals: Option<Box<Refusals>>,
     pub(super) scope: Scope,
     /// The input that `outcome` rests on. Without one, only what the Node has is known.
-    pub(super) basis: Option<Heard>,
+    pub(super) basis: Option<NodeInput>,
     pub(super) outcome: Option<Outcome>,
     pub(super) doubt: Option<Box<Doubt>>,
     /// What reports have given it lately, and when.
-    pub(super) gifts: Vec<(Losses, Time)>,
+    pub(super) recent_gains: Vec<(Losses, Time)>,
     /// Until its worker first reports, for a node that has just joined: when it did.
     pub(super) joined: Option<Time>,
     /// It was past its grace period when first seen, so its labels may not be those it came with.
     pub(super) may_be_relabelled: bool,
     /// The keys of the `NoExecute` taints that come with its first report, and evict nobody.
-    pub(super) welcome: Vec<String>,
+    pub(super) arrival_taints: Vec<String>,
     /// The keys of the `NoExecute` taints in `outcome` that a held change takes away.
-    pub(super) spared: Vec<String>,
+    pub(super) lifted_taints: Vec<String>,
 }
 
 /// The result of an evaluation.
@@ -50,7 +50,7 @@ pub(super) struct Outcome {
 
 /// The latest input, while it waits for the loss guard.
 pub(super) struct Doubt {
-    pub(super) heard: Heard,
+    pub(super) node_input: NodeInput,
     pub(super) outcome: Outcome,
     pub(super) losses: Losses,
 }
@@ -59,9 +59,9 @@ impl Doubt {
     /// Whether the worker asked for a label in this input, or in one before it.
     pub(super) fn has_from_worker(&self, key: &Key, policy: &Policy) -> bool {
         let mut labels =
-            self.heard.workers_report(policy).into_iter().flat_map(|one| one.labels.iter());
+            self.node_input.workers_report(policy).into_iter().flat_map(|one| one.labels.iter());
         self.losses.iter().any(|loss| loss.key == *key && loss.object.is_none())
-            || key.kind == Kind::Label && labels.any(|(name, _)| key.is_meant_by(name))
+            || key.kind == Kind::Label && labels.any(|(name, _)| key.is_named_by(name))
     }
 }
 
@@ -100,7 +100,7 @@ pub(super) enum Worker {
     /// The object went at this time, and still counts.
     Kept(Instant, Arc<NodeFeatureObject>),
     /// The worker reports over gRPC.
-    Reported(Arc<Report>),
+    Reported(Arc<FeatureReport>),
 }
 
 impl Node {
@@ -120,11 +120,11 @@ impl Node {
             basis: None,
             outcome: None,
             doubt: None,
-            gifts: Vec::new(),
+            recent_gains: Vec::new(),
             joined: None,
             may_be_relabelled: false,
-            welcome: Vec::new(),
-            spared: Vec::new(),
+            arrival_taints: Vec::new(),
+            lifted_taints: Vec::new(),
         }
     }
 
@@ -147,7 +147,7 @@ impl Node {
     }
 
     /// Without a watch, has the Node read before its next plan.
-    pub(super) fn distrust(&mut self) {
+    pub(super) fn require_fresh_read(&mut self) {
         if self.sync == SyncState::Fresh {
             self.sync = SyncState::Used;
         }

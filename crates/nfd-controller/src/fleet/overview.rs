@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use nfd_api::{DecodeError, GroupStatus, RuleStatus};
 
 use super::node::Node;
-use super::summary::{Concerns, Showing, Summary};
-use super::{Fleet, Name, Stream};
+use super::summary::{Concerns, RuleResult, Summary};
+use super::{Fleet, Stream};
 use crate::events::{Cause, Notice, Target};
+use crate::name::Name;
 use crate::revision::Shelf;
 
 /// The least time between two overviews, and so between two writes of one status.
@@ -29,7 +30,7 @@ impl Schedule {
     }
 
     pub(super) fn due(&self) -> Option<Instant> {
-        self.last.filter(|_| self.is_stale).map(|last| last + INTERVAL)
+        if self.is_stale { self.last.map(|last| last + INTERVAL) } else { None }
     }
 }
 
@@ -110,8 +111,7 @@ impl Fleet {
             }
         });
         let rules = rules.collect();
-        let groups = self.groups.0.iter();
-        let groups = groups.filter(|_| self.streams.is_open(Stream::Groups)).map(|(key, group)| {
+        let groups = self.groups.0.iter().map(|(key, group)| {
             let mut totals = take(Concerns::Group(key.clone()));
             // A group that this master has never been able to read keeps its members.
             if group.rules.is_none() {
@@ -132,7 +132,8 @@ impl Fleet {
                 nodes: totals.nodes,
             }
         });
-        let groups = Vec::from_iter(groups);
+        let groups =
+            if self.streams.is_open(Stream::Groups) { groups.collect() } else { Vec::new() };
         // These have no object whose status could tell of them.
         self.notices.extend(held.into_values().flatten());
         self.metrics.group_updates.inc_by(groups.len() as u64);
@@ -141,21 +142,24 @@ impl Fleet {
 
     /// An edited rule is the last good version once it has matched somewhere, and fails nowhere.
     pub(super) fn drop_proven_stand_ins(&mut self) {
-        let mut showings: HashMap<(&Name, usize), Showing> = HashMap::new();
+        if self.trials.is_trying() {
+            return;
+        }
+        let mut results: HashMap<(&Name, usize), RuleResult> = HashMap::new();
         for node in self.nodes.values() {
             // It may yet turn out to need one.
             if node.is_incomplete() {
                 return;
             }
             let outcomes = node.outcome.iter().chain(node.latest());
-            for (object, position, showing) in outcomes.flat_map(|one| &one.summary.edited_rules) {
-                let worst = showings.entry((object, *position)).or_insert(*showing);
-                *worst = (*worst).max(*showing);
+            for (object, position, result) in outcomes.flat_map(|one| &one.summary.edited_rules) {
+                let worst = results.entry((object, *position)).or_insert(*result);
+                *worst = (*worst).max(*result);
             }
         }
         let mut changed = false;
-        for (name, entry) in self.rules.entries.iter_mut().filter(|_| !self.trials.is_trying()) {
-            let is_proven = |position| showings.get(&(name, position)) == Some(&Showing::Matched);
+        for (name, entry) in &mut self.rules.entries {
+            let is_proven = |position| results.get(&(name, position)) == Some(&RuleResult::Matched);
             if let Some(revision) = &mut entry.in_force
                 && revision.stand_ins.iter().any(|one| is_proven(one.position))
             {
@@ -184,7 +188,7 @@ impl Fleet {
         metrics.nodes_on_last_good.set(count(&|node| {
             concerns_all
                 || says(node, |one| {
-                    one.edited_rules.iter().any(|rule| rule.2 == Showing::StoodInFor)
+                    one.edited_rules.iter().any(|rule| rule.2 == RuleResult::StoodInFor)
                 })
         }));
         metrics.nodes_loss_held.set(count(&|node| self.holds_loss_on(node)));

@@ -15,7 +15,7 @@ const REPAIRS: u32 = 5;
 /// In a fight, the time between writes.
 const FIGHT_INTERVAL: Duration = Duration::from_secs(60);
 /// A fight is over when the key has been left alone for this long.
-const PEACE: Duration = Duration::from_secs(150);
+const FIGHT_ENDS_AFTER: Duration = Duration::from_secs(150);
 
 const RETRIES: Backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(60));
 
@@ -42,7 +42,11 @@ impl Repairs {
     }
 
     fn is_current(&self, now: Instant) -> bool {
-        if self.is_fight() { now < self.last + PEACE } else { now < self.first + FIGHT_INTERVAL }
+        if self.is_fight() {
+            now < self.last + FIGHT_ENDS_AFTER
+        } else {
+            now < self.first + FIGHT_INTERVAL
+        }
     }
 }
 
@@ -115,7 +119,10 @@ impl Pace {
         self.paid_until = self.paid_until.max(now) + INTERVAL;
         self.failing = None;
         self.repairs.retain(|_, repairs| repairs.is_current(now));
-        for key in keys(plan).take_while(|_| was_repair) {
+        if !was_repair {
+            return;
+        }
+        for key in keys(plan) {
             let repairs =
                 self.repairs.entry(key).or_insert(Repairs { count: 0, first: now, last: now });
             repairs.count = repairs.count.saturating_add(1);

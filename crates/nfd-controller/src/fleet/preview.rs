@@ -8,14 +8,15 @@ use nfd_api::{Event, NodeFeatureObject, RuleStatus};
 use nfd_patcher::{NodeState, Options, plan};
 use nfd_policy::{Config, Input, Wanted};
 
-use super::heard::Silence;
 pub use super::holds::{HeldChange, HeldLoss, HeldTaint};
 use super::node::{Node, Worker};
+use super::node_input::Silence;
 pub use super::rules::RuleObject;
 use super::setup::Setup;
-use super::{Fleet, Name, Stream};
+use super::{Fleet, Stream};
 use crate::clock::{Clock, Time};
 use crate::guards::Key;
+use crate::name::Name;
 use crate::{Settings, status};
 
 /// What a master lists when it starts.
@@ -95,8 +96,8 @@ impl Preview {
 
     /// Calls `read` with the node's latest input.
     pub fn with_input<T>(&self, name: &str, read: impl FnOnce(&Input<'_>) -> T) -> Option<T> {
-        let heard = self.fleet.hear(self.fleet.nodes.get(name)?);
-        let mut input = self.latest_setup().input(name, &heard);
+        let node_input = self.fleet.latest_input(self.fleet.nodes.get(name)?);
+        let mut input = self.latest_setup().input(name, &node_input);
         input.is_unheard = false;
         Some(read(&input))
     }
@@ -137,7 +138,7 @@ impl Fleet {
 
     /// How long the running master has waited for a worker cannot be read, but the node shows it.
     fn guess_silences(&mut self, now: Time) {
-        let is_silent = |node: &&Node| self.hear(node).silence != Silence::Over;
+        let is_silent = |node: &&Node| self.latest_input(node).silence != Silence::Over;
         let silent = self.nodes.values().filter(is_silent);
         let guesses = silent.map(|node| (node.state.name().clone(), self.guess_worker(node, now)));
         for (name, worker) in guesses.collect::<Vec<(Name, _)>>() {
@@ -150,10 +151,10 @@ impl Fleet {
         let Some(grace) = self.config.node_feature_grace_period.positive() else {
             return Worker::Object;
         };
-        let mut heard = self.hear(node);
+        let mut node_input = self.latest_input(node);
         let mut changes = |silence| {
-            heard.silence = silence;
-            let wanted = self.in_force.decide(name, &heard).wanted;
+            node_input.silence = silence;
+            let wanted = self.in_force.decide(name, &node_input).wanted;
             plan(&self.config, &node.state.resumed(), &wanted, &Options::default()).changes
         };
         let (if_over, if_awaited) = (changes(Silence::Over), changes(Silence::Awaited));

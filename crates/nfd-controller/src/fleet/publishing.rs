@@ -4,11 +4,10 @@ use std::time::{Duration, Instant};
 
 use nfd_api::Error;
 
+use super::features::CRD_DELETION_LAG;
 use super::node::Worker;
 use super::{Fleet, Stream};
 
-/// The API server deletes a CRD's objects at about the time at which it says that it does.
-pub(super) const HESITATION: Duration = Duration::from_millis(200);
 const ASK_AGAIN: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -52,7 +51,7 @@ impl Publishing {
     /// Has it asked soon, so that an outage is seen although it ends within the grace period.
     pub(super) fn ask_soon(&mut self, now: Instant) {
         if self.question == Question::None {
-            self.question = Question::DueAt(now + HESITATION);
+            self.question = Question::DueAt(now + CRD_DELETION_LAG);
         }
     }
 

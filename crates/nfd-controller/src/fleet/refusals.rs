@@ -63,15 +63,20 @@ impl Refusals {
     ) {
         let is_due = self.retry_at.is_none_or(|time| time <= now);
         self.is_retrying = is_due && self.put_off.is_empty() && !self.refused.is_empty();
-        let refused = self.refused.iter().skip(self.is_retrying.into());
+        let refused = self.refused.iter().skip(if self.is_retrying { 1 } else { 0 });
         for key in refused.chain(&self.put_off).flatten() {
             leave_alone(key, node, wanted);
             // An untracked taint in a plan may be the start-up one.
-            options.has_reported &= key.kind != Kind::Taint
-                || key.is_on(node)
-                || node.untracked(Kind::Taint).get(&key.name).is_none();
+            let is_untracked_taint = key.kind == Kind::Taint
+                && !key.is_on(node)
+                && node.untracked(Kind::Taint).get(&key.name).is_some();
+            if is_untracked_taint {
+                options.has_reported = false;
+            }
         }
-        options.has_reported &= self.put_off.is_empty();
+        if !self.put_off.is_empty() {
+            options.has_reported = false;
+        }
     }
 
     /// Takes a plan that landed or was empty. Says when to plan again, unless nothing is left.
@@ -80,8 +85,13 @@ impl Refusals {
             true => self.refused.pop_front().is_some(),
             false => self.put_off.pop().is_some(),
         };
-        let retry = self.refused.front().map(|_| self.retry_at.unwrap_or(now));
-        went_on.then_some(now).or(retry)
+        if went_on {
+            Some(now)
+        } else if self.refused.is_empty() {
+            None
+        } else {
+            Some(self.retry_at.unwrap_or(now))
+        }
     }
 
     /// Takes a refused plan. Suspects are put off first, which usually saves the search by halves.
@@ -93,12 +103,12 @@ impl Refusals {
     ) -> Finding {
         let is_retried = |group: &&Vec<Key>| group.iter().any(|key| keys.contains(key));
         let retried = self.refused.front().filter(is_retried).cloned();
-        if let Some(group) = retried.filter(|_| std::mem::take(&mut self.is_retrying)) {
+        let was_retrying = std::mem::take(&mut self.is_retrying);
+        if was_retrying && let Some(group) = retried {
             self.refused.rotate_left(1);
             self.retry_at = Some(now + self.backoff.delay());
             return Finding::Refused(group);
         }
-        self.is_retrying = false;
         // Some changes, such as that of a stray allocatable, cannot be left out of a plan.
         let mut left_out = self.refused.iter().chain(&self.put_off).flatten();
         if keys.is_empty() || left_out.any(|key| keys.contains(key)) {
@@ -116,9 +126,9 @@ impl Refusals {
             self.put_off.push(keys[keys.len() / 2..].to_vec());
         } else {
             let is_over = self.refused.len() > MOST_REFUSED;
-            match self.refused.iter_mut().max_by_key(|group| group.len()).filter(|_| is_over) {
-                Some(group) => group.extend(keys.iter().cloned()),
-                None => self.refused.push_back(keys.clone()),
+            match self.refused.iter_mut().max_by_key(|group| group.len()) {
+                Some(largest) if is_over => largest.extend(keys.iter().cloned()),
+                _ => self.refused.push_back(keys.clone()),
             }
             self.retry_at = Some(now + self.backoff.delay());
             return Finding::Refused(keys);
@@ -144,8 +154,10 @@ fn leave_alone(key: &Key, node: &NodeState, wanted: &mut Wanted) {
         Kind::ExtendedResource => keep(&mut wanted.extended_resources),
         Kind::Taint => {
             wanted.taints.retain(|taint| taint.name() != *key.name);
-            let mut taints = node.taints().iter().filter(|_| present.is_some());
-            wanted.taints.extend(taints.find(|taint| taint.name() == *key.name).cloned());
+            if present.is_some() {
+                let on_node = node.taints().iter().find(|taint| taint.name() == *key.name);
+                wanted.taints.extend(on_node.cloned());
+            }
         }
     }
 }

@@ -8,11 +8,11 @@ use nfd_api::{DecodeError, RuleStatus, RulesObject};
 use nfd_policy::RuleSet;
 use nfd_policy::names::{ALLOW_EVICTION, ALLOW_REMOVAL};
 
-use super::Name;
 use super::setup::Setup;
 use crate::clock::Time;
 use crate::events::Target;
 use crate::guards::Key;
+use crate::name::Name;
 use crate::revision::{Revision, Trimmed};
 
 /// A NodeFeatureRule whose compiled rules can be shared.
@@ -56,7 +56,7 @@ impl From<RulesObject<RuleStatus>> for RuleObject {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Life {
+pub(super) enum Presence {
     Present,
     /// It went at this time, and counts until its delay is over.
     Deleted(Instant),
@@ -71,7 +71,7 @@ pub(super) enum Life {
 pub(super) struct Entry {
     pub(super) target: Target,
     pub(super) generation: i64,
-    pub(super) life: Life,
+    pub(super) presence: Presence,
     /// Its CRD has been seen gone or going since the object last was seen.
     pub(super) went_with_crd: bool,
     /// None if no version could ever be read.
@@ -123,7 +123,7 @@ pub(super) struct RuleStore {
 impl RuleStore {
     pub(super) fn allows_removal(&self, key: &Key) -> bool {
         let mut allowed = self.entries.values().flat_map(|entry| &entry.allowed.removals);
-        allowed.any(|written| key.is_meant_by(written))
+        allowed.any(|written| key.is_named_by(written))
     }
 
     pub(super) fn allows_eviction(&self, object: &str, key: &str) -> bool {
@@ -131,7 +131,7 @@ impl RuleStore {
     }
 
     pub(super) fn present(&self) -> impl Iterator<Item = (&Name, &Entry)> + Clone {
-        self.entries.iter().filter(|(_, entry)| entry.life == Life::Present)
+        self.entries.iter().filter(|(_, entry)| entry.presence == Presence::Present)
     }
 
     /// Whether the setup has an edit whose status says that it is held.
@@ -151,8 +151,8 @@ impl RuleStore {
 
     pub(super) fn mark_deleted(&mut self, is_gone: impl Fn(&Name) -> bool, now: Instant) {
         for (_, entry) in self.entries.iter_mut().filter(|(name, _)| is_gone(name)) {
-            if entry.life != Life::Orphaned {
-                entry.life = Life::Deleted(now);
+            if entry.presence != Presence::Orphaned {
+                entry.presence = Presence::Deleted(now);
             }
         }
     }
@@ -169,12 +169,11 @@ impl RuleStore {
         let known = self.entries.remove(&name);
         let is_known = known
             .as_ref()
-            .is_some_and(|entry| entry.allowed == allowed && entry.life != Life::Orphaned);
+            .is_some_and(|entry| entry.allowed == allowed && entry.presence != Presence::Orphaned);
         let mut reach = if is_known { Reach::Nothing } else { Reach::Proposals };
         let (in_force, proposed) = match known {
-            Some(entry) => {
-                (entry.in_force, entry.proposed.filter(|_| entry.life != Life::Orphaned))
-            }
+            Some(entry) if entry.presence == Presence::Orphaned => (entry.in_force, None),
+            Some(entry) => (entry.in_force, entry.proposed),
             None if has_started && status.last_good.is_none() => (Some(no_rules(&name, now)), None),
             None => {
                 reach = Reach::RulesInForce;
@@ -185,11 +184,11 @@ impl RuleStore {
             }
         };
         let unreadable = rules.as_ref().err().cloned();
-        let (life, went_with_crd) = (Life::Present, false);
+        let (presence, went_with_crd) = (Presence::Present, false);
         let mut entry = Entry {
             target,
             generation,
-            life,
+            presence,
             went_with_crd,
             in_force,
             proposed,
@@ -210,12 +209,15 @@ impl RuleStore {
 impl Entry {
     /// The version in force, less what the proposed one removes by name.
     pub(super) fn trimmed(&self) -> Option<Trimmed> {
-        let proposed = self.proposed.as_ref().filter(|_| self.life != Life::Orphaned)?;
+        if self.presence == Presence::Orphaned {
+            return None;
+        }
+        let proposed = self.proposed.as_ref()?;
         self.in_force.as_ref().filter(|old| !old.was_pruned_to(proposed))?.trimmed_to(&proposed.set)
     }
 
     pub(super) fn orphan(&mut self, now: Time) {
-        self.life = Life::Orphaned;
+        self.presence = Presence::Orphaned;
         self.proposed = Some(no_rules(&self.target.name.as_str().into(), now));
     }
 
@@ -227,7 +229,7 @@ impl Entry {
             return Reach::RulesInForce;
         };
         let same = if in_force.has_rules_of(&set) {
-            changed |= self.proposed.take().is_some();
+            changed = self.proposed.take().is_some();
             Some(in_force)
         } else if self.proposed.as_ref().is_some_and(|proposed| proposed.has_rules_of(&set)) {
             self.proposed.as_mut()
@@ -246,9 +248,9 @@ impl Entry {
     pub(super) fn adopt_stored(&mut self, now: Time) {
         let Some(latest) = self.proposed.as_ref().or(self.in_force.as_ref()) else { return };
         let (set, generation) = (latest.set.clone(), latest.generation);
-        let stored = self.status.last_good.as_ref();
-        let stored = stored.filter(|_| self.status.observed_generation == self.generation);
-        if let Some(stored) = stored.and_then(|one| Revision::restore(set.name(), one, Some(&set)))
+        if self.status.observed_generation == self.generation
+            && let Some(last_good) = &self.status.last_good
+            && let Some(stored) = Revision::restore(set.name(), last_good, Some(&set))
         {
             let waits = !stored.has_rules_of(&set) && self.unreadable.is_none();
             self.proposed = waits.then(|| stored.edited(set, generation, now).into());

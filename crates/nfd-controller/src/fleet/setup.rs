@@ -1,23 +1,15 @@
 //! The part of a decision's input that is the same for all nodes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nfd_policy::{Config, Decision, Input, Limits, RuleSet, decide_on};
 use nfd_rules::{CompiledRule, RULE_MATCHED};
 
-use super::Name;
-use super::heard::Heard;
+use super::node_input::NodeInput;
+use super::policy::Policy;
+use crate::name::Name;
 use crate::revision::Revision;
-
-/// The config, and the namespaces that it selects if it does not take all.
-#[derive(Clone, PartialEq)]
-pub(super) struct Policy {
-    pub(super) config: Arc<Config>,
-    pub(super) namespaces: Option<Arc<BTreeSet<String>>>,
-    /// How many nodes share `limits.bytesPerFleet`.
-    pub(super) sharers: usize,
-}
 
 #[derive(Clone)]
 pub(super) struct Setup {
@@ -46,23 +38,23 @@ impl Setup {
         })
     }
 
-    pub(super) fn input<'a>(&'a self, node: &'a str, heard: &'a Heard) -> Input<'a> {
+    pub(super) fn input<'a>(&'a self, node: &'a str, node_input: &'a NodeInput) -> Input<'a> {
         let mut input = Input::new(&self.policy.config, node);
-        input.reports = heard.reports(&self.policy);
+        input.reports = node_input.reports(&self.policy);
         input.rule_sets.extend(self.objects.values().map(|revision| -> &RuleSet { &revision.set }));
         input.stand_ins.extend(self.objects.values().flat_map(|revision| &revision.stand_ins));
         input.sharers = self.policy.sharers;
-        input.is_unheard = heard.awaits_worker();
-        input.node_facts = heard.facts.clone();
+        input.is_unheard = node_input.awaits_worker();
+        input.node_facts = node_input.facts.clone();
         input
     }
 
-    pub(super) fn decide(&self, node: &str, heard: &Heard) -> Decision {
-        decide_on(&self.input(node, heard), |_| ())
+    pub(super) fn decide(&self, node: &str, node_input: &NodeInput) -> Decision {
+        decide_on(&self.input(node, node_input), |_| ())
     }
 
     /// Whether nothing may be removed from such a node.
-    pub(super) fn is_incomplete(&self, heard: &Heard) -> bool {
-        self.lacks_rules || heard.is_incomplete(&self.policy)
+    pub(super) fn is_incomplete(&self, node_input: &NodeInput) -> bool {
+        self.lacks_rules || node_input.is_incomplete(&self.policy)
     }
 }

@@ -32,8 +32,12 @@ pub(super) struct Streams {
 impl Streams {
     pub(super) fn new(settings: &Settings, config: &Config) -> Self {
         let mut needed = vec![Stream::Nodes];
-        needed.extend(settings.node_features.then_some(Stream::Features));
-        needed.extend(settings.rules.then_some(Stream::Rules));
+        if settings.node_features {
+            needed.push(Stream::Features);
+        }
+        if settings.rules {
+            needed.push(Stream::Rules);
+        }
         let mut streams = Self {
             needed,
             open: Vec::new(),
@@ -56,12 +60,14 @@ impl Streams {
 
     pub(super) fn set_open(&mut self, stream: Stream, is_open: bool, now: Instant) {
         self.open.retain(|open| *open != stream);
-        self.open.extend(is_open.then_some(stream));
+        if is_open {
+            self.open.push(stream);
+        }
         if !self.needed.iter().all(|needed| self.is_open(*needed)) {
             self.current_from = None;
         } else if self.current_from.is_none() {
-            let is_first = !std::mem::replace(&mut self.have_been_in_sync, true);
-            self.current_from = Some(if is_first { now } else { now + CATCH_UP });
+            self.current_from = Some(if self.have_been_in_sync { now + CATCH_UP } else { now });
+            self.have_been_in_sync = true;
         }
     }
 

@@ -5,9 +5,9 @@ use nfd_features::FeatureName;
 use nfd_policy::{Decision, Membership, Origin, Output, RuleSet, Wanted};
 use nfd_rules::NODE_LABEL;
 
-use super::Name;
 use super::setup::Setup;
 use crate::events::{Cause, shortened};
+use crate::name::Name;
 
 /// A runaway rule has thousands of rejected outputs; this many of one cause and object are named.
 const MOST_PROBLEMS: usize = 5;
@@ -26,7 +26,7 @@ pub(super) struct Summary {
     /// The keys of the `NoExecute` taints, with the object that gives each.
     pub(super) evictions: Vec<(String, Name)>,
     /// How the rules that have stand-ins fared, by object and position, unless they just missed.
-    pub(super) edited_rules: Vec<(Name, usize, Showing)>,
+    pub(super) edited_rules: Vec<(Name, usize, RuleResult)>,
     pub(super) problems: Vec<Problem>,
     problem_bytes: usize,
     /// The features that `@` values look at. `None` stands for any.
@@ -40,9 +40,9 @@ pub(super) struct Summary {
     pub(super) is_incomplete: bool,
 }
 
-/// The worse is the greater.
+/// How an edited rule fared on a node. The worse is the greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) enum Showing {
+pub(super) enum RuleResult {
     Matched,
     Failed,
     StoodInFor,
@@ -75,12 +75,12 @@ impl Summary {
         summary.evictions.extend(evictions.map(|(taint, by)| (taint.key.clone(), by.clone())));
 
         let matched =
-            decision.matches.iter().map(|one| (&one.object, one.position, Showing::Matched));
+            decision.matches.iter().map(|one| (&one.object, one.position, RuleResult::Matched));
         let failed = decision.failed_rules.iter().map(|one| {
             (
                 &one.object,
                 one.position,
-                one.stand_in.map_or(Showing::Failed, |_| Showing::StoodInFor),
+                one.stand_in.map_or(RuleResult::Failed, |_| RuleResult::StoodInFor),
             )
         });
         let edited = matched.chain(failed).filter(|(object, position, _)| {
@@ -89,7 +89,7 @@ impl Summary {
         });
         summary
             .edited_rules
-            .extend(edited.map(|(object, at, showing)| (object.clone(), at, showing)));
+            .extend(edited.map(|(object, at, result)| (object.clone(), at, result)));
 
         for failed in &decision.failed_rules {
             summary.note(Concerns::Rules(failed.object.clone()), Cause::RuleFailed, || {
@@ -182,8 +182,12 @@ impl Summary {
     }
 
     pub(super) fn note_group(&mut self, group: &Name, membership: Membership) {
-        self.groups.extend(membership.is_member.then(|| group.clone()));
-        self.undecided_groups.extend(membership.is_undecided.then(|| group.clone()));
+        if membership.is_member {
+            self.groups.push(group.clone());
+        }
+        if membership.is_undecided {
+            self.undecided_groups.push(group.clone());
+        }
         if let Some(failed) = membership.failure {
             self.note(Concerns::Group(group.clone()), Cause::RuleFailed, || {
                 (
@@ -200,7 +204,8 @@ impl Summary {
         let start = self.problems.partition_point(|one| place(one).is_lt());
         let end = self.problems.partition_point(|one| place(one).is_le());
         let has_room = self.problem_bytes < MOST_PROBLEM_BYTES;
-        if end - start < if has_room { MOST_PROBLEMS } else { 1 } {
+        let most = if has_room { MOST_PROBLEMS } else { 1 };
+        if end - start < most {
             let brief = || ("one of many problems".into(), "see `kubectl nfd explain`".into());
             let (subject, detail) = if has_room { words() } else { brief() };
             let problem =

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use nfd_policy::Wanted;
 
-use super::losses::{self, Answer};
+use super::losses::{self, Evaluated};
 use super::node::Outcome;
 use super::queue::Queue;
-use super::rules::{Entry, Life};
+use super::rules::{Entry, Presence};
 use super::setup::Setup;
-use super::{Fleet, Lane, Name};
+use super::{Fleet, Lane};
 use crate::clock::Time;
 use crate::guards::{Claim, Claimant, Key, Loss, LossGuard, Losses, MassLoss, Scope};
+use crate::name::Name;
 
 /// Something that waits to come into force.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -141,23 +142,24 @@ impl Fleet {
 
     fn try_on(&mut self, name: &Name, setup: &Setup, baseline: &Setup) -> Option<Tried> {
         let node = self.nodes.get(name)?;
-        let heard = node.basis.clone().unwrap_or_else(|| self.hear(node));
-        let (decision, outcome) = self.answer(setup, name, &heard);
+        let node_input = node.basis.clone().unwrap_or_else(|| self.latest_input(node));
+        let (decision, outcome) = self.run_rules(setup, name, &node_input);
 
         let node = self.nodes.get(name)?;
-        let with_latest = node.doubt.as_ref().map(|doubt| setup.decide(name, &doubt.heard).wanted);
+        let with_latest =
+            node.doubt.as_ref().map(|doubt| setup.decide(name, &doubt.node_input).wanted);
         let can_lose = LossGuard::is_on(&self.config.guards);
         let mut going = if can_lose { node.going(&outcome.wanted) } else { Vec::new() };
         going.retain(|key| !with_latest.as_ref().is_some_and(|wanted| key.is_in(wanted)));
         let mut losses = Vec::new();
         if !going.is_empty() {
-            let before = baseline.decide(name, &heard);
-            let before = Answer { setup: baseline, heard: &heard, decision: &before };
-            let after = Answer { setup, heard: &heard, decision: &decision };
+            let before = baseline.decide(name, &node_input);
+            let before = Evaluated { setup: baseline, node_input: &node_input, decision: &before };
+            let after = Evaluated { setup, node_input: &node_input, decision: &decision };
             losses = losses::between(before, after, &going);
         }
         // Until its features are known, it is taken to lose what the last master held the edit for.
-        if heard.is_incomplete(&setup.policy) && self.rules.resumes_held_edit(setup) {
+        if node_input.is_incomplete(&setup.policy) && self.rules.resumes_held_edit(setup) {
             let held = losses::unwanted(&node.state, &outcome.wanted)
                 .filter(|key| self.loss_guard.holds(key));
             let held = held.filter(|key| !going.contains(key));
@@ -178,9 +180,11 @@ impl Fleet {
     pub(super) fn judge_trials(&mut self, now: Time) -> Option<Vec<MassLoss>> {
         if let Some(single) = self.trials.single.take() {
             let held = held_among(&self.mass_losses_of(&single, now));
-            match single.changes.first().filter(|_| !held.is_empty()) {
-                Some(change) => drop(self.trials.held.insert(change.clone(), held)),
-                None => self.commit(single, now),
+            match single.changes.first() {
+                Some(change) if !held.is_empty() => {
+                    self.trials.held.insert(change.clone(), held);
+                }
+                _ => self.commit(single, now),
             }
             return None;
         }
@@ -191,7 +195,7 @@ impl Fleet {
         let mass = self.mass_losses_of(&joint, now);
         let held = held_among(&mass);
         if held.is_empty() {
-            self.served.extend(mass);
+            self.waited_out.extend(mass);
             self.commit(joint, now);
             return None;
         }
@@ -205,7 +209,8 @@ impl Fleet {
             self.trials.held.clear();
             return None;
         }
-        (!self.remove_by_name()).then_some(mass)
+        let removed_some = self.remove_by_name();
+        if removed_some { None } else { Some(mass) }
     }
 
     /// Lets through what held edits only take out. Returns whether there was any.
@@ -230,7 +235,7 @@ impl Fleet {
                 && let Some(entry) = self.rules.entries.get_mut(name)
             {
                 entry.in_force = entry.proposed.take().or(entry.in_force.take());
-                if entry.life == Life::Orphaned {
+                if entry.presence == Presence::Orphaned {
                     self.rules.entries.remove(name);
                     self.metrics.forget_rule(name);
                 }

@@ -1,6 +1,7 @@
 //! Deletes the NodeFeatures and NodeResourceTopologies of nodes that no longer exist, and the
 //! NodeFeatureSets that nothing uses.
 
+mod counters;
 mod sets;
 mod sweep;
 mod waiting;
@@ -14,8 +15,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use self::counters::Counters;
 use self::sets::SetCollector;
-use self::sweep::{Counters, Scope, Sweeper};
+use self::sweep::{Scope, Sweeper};
 
 /// Kubernetes deletes the pods of a missing Node within 80 seconds. Until then the node's worker
 /// may run on, and would notice the loss of its object only on its timer. Later a new one starts.
@@ -61,7 +63,8 @@ impl Collector {
     /// Registers the `nfd_gc_*` metrics. No request is sent yet.
     pub fn new(client: Client, settings: Settings, registry: &mut Registry) -> Self {
         let (list_size, grace) = (settings.list_size, settings.grace());
-        let counters = Counters::register(registry);
+        let kinds = Vec::from_iter(sweep::kind_names().chain([sets::KIND]));
+        let counters = Counters::register(registry, &kinds);
         Self {
             sweeper: Sweeper::new(client.clone(), list_size, grace, counters.clone()),
             sets: SetCollector { client: client.clone(), list_size, grace, counters },
@@ -141,9 +144,12 @@ async fn sweep_on_request(
             () = sleep(time_left.unwrap_or_default()), if time_left.is_some() => None,
         };
         // These come before a deletion too, since they may start a node's time anew.
-        let more = std::iter::from_fn(|| requested.try_recv().ok());
-        let more = more.inspect(|scope| sweeper.note_request(scope));
-        let failed = match scope.into_iter().chain(more).reduce(Scope::and) {
+        let mut scopes = Vec::from_iter(scope);
+        while let Ok(another) = requested.try_recv() {
+            sweeper.note_request(&another);
+            scopes.push(another);
+        }
+        let failed = match scopes.into_iter().reduce(Scope::and) {
             Some(scope) => {
                 let is_full = scope == Scope::All;
                 let failed = sweeper.examine(scope).await;

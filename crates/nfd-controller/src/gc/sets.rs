@@ -14,7 +14,7 @@ use serde::de::IgnoredAny;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use super::sweep::Counters;
+use super::counters::Counters;
 
 pub(super) const KIND: &str = "NodeFeatureSet";
 
@@ -156,7 +156,7 @@ mod tests {
         script: impl FnMut(&Request) -> Reply + Send + 'static,
     ) -> (watch::Sender<Demand>, Requests) {
         let (client, requests) = scripted(script);
-        let counters = Counters::register(&mut Default::default());
+        let counters = Counters::register(&mut Default::default(), &[KIND]);
         let passes = watch::Sender::default();
         let collector = SetCollector { client, list_size: 0, grace: GRACE, counters };
         tokio::spawn(collector.run(passes.subscribe()));

@@ -8,13 +8,11 @@ use nfd_api::{
     WANTS_COMPACT,
 };
 use nfd_policy::names::{NODE_NAME, WORKER_VERSION, node_label_value};
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
-use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::sets::{self, Demand};
+use super::counters::Counters;
+use super::sets::Demand;
 use super::waiting::Waiting;
 
 /// Keeps a label selector, and so the URL, under 4 KiB.
@@ -83,6 +81,11 @@ impl Kind {
     }
 }
 
+/// The kinds whose objects go with their node.
+pub(super) fn kind_names() -> impl Iterator<Item = &'static str> {
+    Kind::ALL.into_iter().map(Kind::name)
+}
+
 /// An object as it was when its node seemed gone.
 struct Suspect {
     kind: Kind,
@@ -96,43 +99,6 @@ struct Case {
     objects: Vec<Suspect>,
     /// Only such a pass finds an object whose label and annotation disagree.
     from_full_pass: bool,
-}
-
-type ByKind = Family<[(&'static str, &'static str); 1], Counter>;
-
-/// The collector's metrics.
-#[derive(Clone)]
-pub(super) struct Counters {
-    deleted: ByKind,
-    failed: ByKind,
-}
-
-impl Counters {
-    pub(super) fn register(registry: &mut Registry) -> Self {
-        let mut counter = |name, help| {
-            let family = ByKind::default();
-            for kind in Kind::ALL.map(Kind::name).into_iter().chain([sets::KIND]) {
-                family.get_or_create_owned(&[("kind", kind)]);
-            }
-            registry.register(name, help, family.clone());
-            family
-        };
-        Self {
-            deleted: counter(
-                "nfd_gc_objects_deleted",
-                "Objects deleted because nothing needs them",
-            ),
-            failed: counter("nfd_gc_object_delete_failures", "Deletions that failed"),
-        }
-    }
-
-    pub(super) fn count_deletion(&self, kind: &'static str) {
-        self.deleted.get_or_create(&[("kind", kind)]).inc();
-    }
-
-    pub(super) fn count_failure(&self, kind: &'static str) {
-        self.failed.get_or_create(&[("kind", kind)]).inc();
-    }
 }
 
 pub(super) struct Sweeper {
@@ -183,7 +149,9 @@ impl Sweeper {
         for (node, objects) in self.suspects(&scope, &mut errors).await {
             self.waiting.add(node, Case { objects, from_full_pass }, Instant::now());
         }
-        self.is_working |= from_full_pass;
+        if from_full_pass {
+            self.is_working = true;
+        }
         let unfinished = self.report(&errors).then_some(scope);
         self.note_recovery();
         unfinished
@@ -229,7 +197,9 @@ impl Sweeper {
         for error in errors.iter().filter(|error| !error.is_conflict()) {
             self.outage.failed(error);
         }
-        self.is_working &= errors.is_empty();
+        if !errors.is_empty() {
+            self.is_working = false;
+        }
         // A missing permission waits for the next round, since full lists are costly.
         !errors.iter().all(Error::is_forbidden)
     }

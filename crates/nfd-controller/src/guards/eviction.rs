@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use nfd_policy::Guards;
 
+use super::hold::{Hold, grain};
 use super::memory::{DIGEST_LENGTH, digest};
-use super::{Hold, Holder, Key, Memory, Scope, StoredHit, StoredHold, grain};
+use super::{Holder, Key, Memory, Scope, StoredHit, StoredHold};
 use crate::clock::Time;
-use crate::fleet::Name;
+use crate::name::Name;
 
 /// A `NoExecute` taint that a node should newly get.
 pub(crate) struct Eviction<'a> {
@@ -44,7 +45,9 @@ impl<'a> Census<'a> {
         for scope in narrowest.and_wider() {
             let count = self.0.entry(scope).or_default();
             count.nodes += 1;
-            count.unknown += usize::from(is_unknown);
+            if is_unknown {
+                count.unknown += 1;
+            }
         }
     }
 

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use nfd_patcher::NodeState;
 use nfd_policy::{Guards, LossDelay, Wanted};
 
-use super::{Hold, Key, Memory, Scope, StoredHit, StoredHold, grain};
+use super::hold::{Hold, grain};
+use super::{Key, Memory, Scope, StoredHit, StoredHold};
 use crate::clock::Time;
-use crate::fleet::Name;
+use crate::name::Name;
 
 /// Something that a change takes from a node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -84,7 +85,7 @@ struct Recent {
 pub(crate) struct LossGuard {
     /// What each node lost lately, and has not got back.
     recent: BTreeMap<Name, Vec<Recent>>,
-    /// One that is served stays for a while, so that the rest of a rollout does not wait anew.
+    /// One that has been waited out stays for a while, so that the rest of a rollout does not wait anew.
     holds: BTreeMap<(Key, Scope), Hold>,
     /// The holds on reports. A rollback comes node by node and lowers the count, which must not let
     /// through those that it has yet to reach.
@@ -156,7 +157,9 @@ impl LossGuard {
                 && tally.waiting > 0
                 && self.of_reports.contains(&place);
             // Most losses are too few to be worth counting the others.
-            (goes_on || guards.is_mass_loss(hit, hit)).then_some(())?;
+            if !goes_on && !guards.is_mass_loss(hit, hit) {
+                return None;
+            }
             let others = fleet.clone().filter(|node| {
                 scope.contains(node.scope)
                     && !tally.hit.contains(node.state.name())
@@ -243,7 +246,9 @@ impl LossGuard {
             recent.losses = self.share(still_lost.cloned().collect());
         }
         list.retain(|recent| !recent.losses.is_empty());
-        self.recent.extend((!list.is_empty()).then(|| (node.clone(), list)));
+        if !list.is_empty() {
+            self.recent.insert(node.clone(), list);
+        }
     }
 
     pub(crate) fn forget(&mut self, node: &Name) {
@@ -299,7 +304,9 @@ impl LossGuard {
         for StoredHold { key, scope, hold } in &memory.holds {
             if key.is_guarded() {
                 self.holds.insert((key.clone(), scope.clone()), *hold);
-                self.of_reports.extend((hold.nodes > 0).then(|| (key.clone(), scope.clone())));
+                if hold.nodes > 0 {
+                    self.of_reports.insert((key.clone(), scope.clone()));
+                }
             }
         }
         if memory.recent.is_empty() {

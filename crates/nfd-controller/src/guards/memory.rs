@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use nfd_api::{GuardStatus, Hit, Item};
 use nfd_features::Digest;
 
-use super::{Hold, Key, Scope};
+use super::hold::Hold;
+use super::{Key, Scope};
 use crate::clock::Time;
 
 /// The most holds, and the most counts, in one status.

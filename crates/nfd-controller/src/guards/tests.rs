@@ -1,9 +1,12 @@
 use std::collections::BTreeSet;
 
 use nfd_api::GuardStatus;
+use nfd_policy::Guards;
 use serde_json::json;
 
 use super::*;
+use crate::clock::Time;
+use crate::name::Name;
 
 #[test]
 fn however_evictions_arrive_no_scope_loses_more_than_its_share() {

@@ -7,7 +7,8 @@ use nfd_policy::names::without_prefix;
 use nfd_policy::{RuleSet, key_texts};
 use nfd_rules::Rule;
 
-use super::{Revision, specs, stand_in};
+use super::Revision;
+use super::rules::{specs, stand_in};
 
 /// How many old rules of its name a rule is compared with.
 const MOST_NAMESAKES: usize = 64;
@@ -51,7 +52,9 @@ pub(super) fn counterparts(old: &RuleSet, new: &RuleSet) -> Vec<Option<usize>> {
             rule.terms().next()?;
             first_free(by_matchers.get_mut(&matchers(rule))?)
         });
-        found.inspect(|at| _ = gone.remove(at));
+        if let Some(at) = found {
+            gone.remove(at);
+        }
     }
     found
 }

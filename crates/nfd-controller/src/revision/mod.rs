@@ -1,6 +1,7 @@
 //! One version of a rule object, with what it remembers of the versions before.
 
 mod edit;
+mod rules;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use nfd_rules::{CompiledRule, Effect, Rule, Taint};
 
 pub(crate) use self::edit::Trimmed;
 use self::edit::counterparts;
+use self::rules::{specs, stand_in};
 pub(crate) use self::stored::Shelf;
 use crate::clock::Time;
 
@@ -31,17 +33,6 @@ pub(crate) struct Revision {
     changed_at: Vec<Time>,
     /// The taints that went in an edit which brought a `NoExecute` one, as `key:Effect`.
     pub(crate) replaced_taints: Vec<String>,
-}
-
-pub(crate) fn specs(set: &RuleSet) -> impl Iterator<Item = &Rule> + Clone {
-    set.rules().iter().map(CompiledRule::spec)
-}
-
-/// A stand-in that keeps only its own rule in memory, and not the whole of its object.
-fn stand_in(object: &Arc<str>, rule: Rule, position: usize, generation: i64) -> Option<StandIn> {
-    let mut one = StandIn::new(&Arc::new(RuleSet::new(object.clone(), vec![rule])), 0, generation)?;
-    one.position = position;
-    Some(one)
 }
 
 impl Revision {
@@ -94,10 +85,15 @@ impl Revision {
         let (before, after) = (names(&self.set), names(new));
         let evicting = Vec::from_iter(taints(new).filter(|one| one.effect == Effect::NoExecute));
         let brings_one = evicting.iter().any(|taint| !before.contains(&taint.name()));
-        let gone = before.iter().filter(|_| brings_one);
-        let inherited = self.replaced_taints.iter().filter(|_| !evicting.is_empty());
-        let replaced = inherited.chain(gone).filter(|name| !after.contains(*name));
-        replaced.take(MOST_REPLACED).cloned().collect()
+        let mut replaced = Vec::new();
+        if !evicting.is_empty() {
+            replaced.extend(&self.replaced_taints);
+        }
+        if brings_one {
+            replaced.extend(&before);
+        }
+        replaced.retain(|name| !after.contains(*name));
+        replaced.into_iter().take(MOST_REPLACED).cloned().collect()
     }
 
     pub(crate) fn stand_ins_at(&self, position: usize) -> &[StandIn] {

@@ -7,7 +7,8 @@ use nfd_policy::RuleSet;
 use nfd_rules::Rule;
 use serde::{Deserialize, Serialize};
 
-use super::{Revision, specs, stand_in};
+use super::Revision;
+use super::rules::{specs, stand_in};
 use crate::clock::Time;
 
 /// A larger one could make its object too large to edit. It is kept in memory alone.
@@ -105,7 +106,9 @@ impl Revision {
         let mut is_known = true;
         let mut json = serde_json::Deserializer::from_str(&last_good.rules);
         let stored: Stored = serde_ignored::deserialize(&mut json, |_| is_known = false).ok()?;
-        is_known.then_some(())?;
+        if !is_known {
+            return None;
+        }
 
         let (mut rules, mut stand_ins, mut times) = (Vec::new(), Vec::new(), Vec::new());
         for (position, Position { own, changed_at, earlier }) in

@@ -136,6 +136,6 @@ fn large_revisions_leave_a_part_of_the_shelf_to_modest_ones() {
         Revision::first(RuleSet::new("o", vec![rule]).into(), 1, Time::MIN)
     };
     let mut shelf = Shelf::new();
-    let mut fitting = |one: Revision| (0..).take_while(|_| shelf.store(&one).is_some()).count();
+    let mut fitting = |one: Revision| std::iter::from_fn(|| shelf.store(&one)).count();
     assert_eq!([250_000, 15_000].map(|bytes| fitting(revision(bytes))), [12, 79]);
 }

@@ -182,7 +182,8 @@ impl<Status: PartialEq + Serialize> Writer<Status> {
                     && (self.is_pruned)(&status, &view.stored)
                     && time.elapsed() < ASK_AGAIN =>
             {
-                if !std::mem::replace(&mut self.has_told_of_pruning, true) {
+                if !self.has_told_of_pruning {
+                    self.has_told_of_pruning = true;
                     tracing::warn!(
                         "last good rules and holds do not outlive this master, for lack of their \
                          fields in the CRD of {}; apply the CRDs of this release",
@@ -244,7 +245,8 @@ impl<Status: PartialEq + Serialize> Writer<Status> {
             outage: Outage::default(),
         });
         let delay = if let Some(lack) = lack {
-            if !std::mem::replace(&mut self.has_told_of_lack, true) {
+            if !self.has_told_of_lack {
+                self.has_told_of_lack = true;
                 tracing::warn!("the status of {} is off, for lack of {lack}", self.collection);
             }
             ASK_AGAIN

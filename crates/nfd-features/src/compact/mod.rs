@@ -27,12 +27,10 @@ mod stored;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
-use std::sync::Arc;
-
 pub use self::stored::{LargeSet, Unpacked};
-use crate::packed::Packed;
-use crate::{AttributeSet, Digest, FeatureName, Features, FlagSet, InstanceSet, Pool};
+use crate::set_id::Kind;
+pub use crate::set_id::SetId;
+use crate::{Digest, FeatureName, Features, Pool};
 
 /// The attribute feature that holds the references, each as `KIND/FEATURE: NAME`.
 ///
@@ -66,55 +64,6 @@ pub enum Fault {
     /// The data has another digest.
     #[error("its data does not match its name")]
     Mismatch,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Kind {
-    Flags,
-    Attributes,
-    Instances,
-}
-
-impl Kind {
-    const ALL: [Self; 3] = [Self::Flags, Self::Attributes, Self::Instances];
-
-    fn as_str(self) -> &'static str {
-        match self {
-            Self::Flags => "flags",
-            Self::Attributes => "attributes",
-            Self::Instances => "instances",
-        }
-    }
-
-    /// Says whether the feature was new.
-    fn insert(self, features: &mut Features, name: FeatureName, set: Arc<Packed>) -> bool {
-        match self {
-            Self::Flags => features.flags.insert(name, FlagSet(set)).is_none(),
-            Self::Attributes => features.attributes.insert(name, AttributeSet(set)).is_none(),
-            Self::Instances => features.instances.insert(name, InstanceSet(set)).is_none(),
-        }
-    }
-
-    fn remove(self, features: &mut Features, name: &str) {
-        match self {
-            Self::Flags => drop(features.flags.remove(name)),
-            Self::Attributes => drop(features.attributes.remove(name)),
-            Self::Instances => drop(features.instances.remove(name)),
-        }
-    }
-}
-
-/// A set's kind and the digest of its JSON. It prints as the name under which the set is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SetId {
-    pub(crate) kind: Kind,
-    pub(crate) digest: Digest,
-}
-
-impl fmt::Display for SetId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.digest.as_bytes().iter().try_for_each(|byte| write!(f, "{byte:02x}"))
-    }
 }
 
 /// A feature, and the set that holds its elements.

@@ -4,6 +4,7 @@ use proptest::test_runner::RngSeed;
 
 use super::stored::pack;
 use super::*;
+use crate::AttributeSet;
 
 fn options(count: usize, value: &str) -> AttributeSet {
     (0..count).map(|number| (format!("OPTION_{number}"), value)).collect()

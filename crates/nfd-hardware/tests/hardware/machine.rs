@@ -79,9 +79,11 @@ impl Machine {
     /// Adds an instance, or sets attributes.
     pub fn with(mut self, feature: &str, pairs: &str) -> Self {
         let records = self.0.entry(feature.into()).or_default();
-        match records.first_mut().filter(|_| !INSTANCE_FEATURES.contains(&feature)) {
-            Some(attributes) => attributes.extend(record(pairs)),
-            None => records.push(record(pairs)),
+        match records.first_mut() {
+            Some(attributes) if !INSTANCE_FEATURES.contains(&feature) => {
+                attributes.extend(record(pairs))
+            }
+            _ => records.push(record(pairs)),
         }
         self
     }

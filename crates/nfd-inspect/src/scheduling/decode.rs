@@ -8,7 +8,7 @@ use nfd_policy::Quantity;
 use serde::{Deserialize, Serialize};
 
 use super::placement::{Placement, Requirement, Subject};
-use crate::workers::Toleration;
+use crate::toleration::Toleration;
 
 /// By resource, in thousandths.
 pub(super) type Amounts = BTreeMap<String, i128>;
@@ -280,7 +280,9 @@ impl PodSourceDecoder {
             .and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'));
         match (self.kind, owner.kind.as_str(), deployment) {
             (WorkloadKind::Job, "CronJob", _) => {
-                self.cron_jobs.extend((!has_ended).then(|| (own, owners.clone())));
+                if !has_ended {
+                    self.cron_jobs.insert(own, owners.clone());
+                }
                 owners
             }
             (WorkloadKind::Pod, "ReplicaSet", Some(name)) => named("Deployment", name),

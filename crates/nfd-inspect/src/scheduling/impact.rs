@@ -11,7 +11,7 @@ use super::decode::{Amounts, amount, spell_amount};
 use super::placement::{Labelled, Placement};
 use super::tally::{NodeSet, Tally};
 use super::{PodSource, Survey, WorkloadKind, WorkloadName};
-use crate::{Diff, Fleet, Step};
+use crate::{ClusterView, Diff, Step};
 
 const NODES_NAMED: usize = 10;
 
@@ -66,23 +66,23 @@ pub enum Harm {
 }
 
 #[derive(Clone, Debug, Default)]
-struct Row {
+struct HarmRow {
     nodes: NodeSet,
     pod_count: usize,
     is_at_once: bool,
     nodes_left: Option<usize>,
 }
 
-type Rows = BTreeMap<Harm, Row>;
+type HarmRows = BTreeMap<Harm, HarmRow>;
 
 /// A node after some steps, which are sorted.
 #[derive(Clone, Copy)]
-struct View<'a> {
+struct NodeAfterSteps<'a> {
     state: &'a NodeState,
     steps: &'a [&'a Step],
 }
 
-impl<'a> View<'a> {
+impl<'a> NodeAfterSteps<'a> {
     fn before(self) -> Self {
         Self { steps: &[], ..self }
     }
@@ -117,7 +117,7 @@ impl<'a> View<'a> {
     }
 }
 
-impl Labelled for View<'_> {
+impl Labelled for NodeAfterSteps<'_> {
     fn name(&self) -> &str {
         self.state.name()
     }
@@ -133,14 +133,14 @@ pub struct Impact<'a> {
     /// In name order, each with the steps that could hit a pod.
     nodes: Vec<(&'a NodeState, Vec<&'a Step>)>,
     changing: BTreeSet<&'a str>,
-    tally: Tally<Harm, Row>,
+    tally: Tally<Harm, HarmRow>,
     /// Pods that wait for a node come in runs of equal ones, and each takes a look at every node.
-    last_waiting: Option<(Placement, Amounts, Rows)>,
+    last_waiting: Option<(Placement, Amounts, HarmRows)>,
 }
 
 impl<'a> Impact<'a> {
     /// What the master only puts off counts too: a guard's hold ends, and is what a preview is for.
-    pub fn new(fleet: &'a Fleet, diff: &'a Diff) -> Self {
+    pub fn new(fleet: &'a ClusterView, diff: &'a Diff) -> Self {
         let states = fleet.nodes.values().filter_map(|node| node.state.as_ref());
         let nodes = states.map(|state| (state, Vec::new())).collect();
         let mut this =
@@ -182,14 +182,16 @@ impl<'a> Impact<'a> {
             return;
         }
         let is_pod = source.kind == WorkloadKind::Pod;
-        let is_left = |node: &View<'_>| node.suits(source) && node.admits(source);
+        let is_left = |node: &NodeAfterSteps<'_>| node.suits(source) && node.admits(source);
         let nodes_left = (!is_pod).then(|| self.views().filter(is_left).count());
         let Some(rows) = self.tally.rows(source) else { return };
         for (harm, new) in found {
             let row = rows.entry(harm).or_default();
             row.nodes.unite(&new.nodes);
-            row.pod_count += usize::from(is_pod);
-            row.is_at_once |= new.is_at_once;
+            if is_pod {
+                row.pod_count += 1;
+            }
+            row.is_at_once = row.is_at_once || new.is_at_once;
             row.nodes_left = row.nodes_left.or(nodes_left);
         }
     }
@@ -212,18 +214,20 @@ impl<'a> Impact<'a> {
         self.nodes.binary_search_by(|(state, _)| (**state.name()).cmp(node)).ok()
     }
 
-    fn views(&self) -> impl Iterator<Item = View<'_>> {
-        self.nodes.iter().map(|(state, steps)| View { state, steps })
+    fn views(&self) -> impl Iterator<Item = NodeAfterSteps<'_>> {
+        self.nodes.iter().map(|(state, steps)| NodeAfterSteps { state, steps })
     }
 
-    fn of_placed_pod(&self, pod: &PodSource, node: &str) -> Rows {
-        let mut found = Rows::new();
+    fn of_placed_pod(&self, pod: &PodSource, node: &str) -> HarmRows {
+        let mut found = HarmRows::new();
         let Some(index) = self.position(node) else { return found };
-        let node = View { state: self.nodes[index].0, steps: &self.nodes[index].1 };
+        let node = NodeAfterSteps { state: self.nodes[index].0, steps: &self.nodes[index].1 };
         note(&mut found, index, losses(pod, node).into_iter().chain(evictions(pod, node)));
+        if pod.workload.kind != WorkloadKind::DaemonSet.as_str() {
+            return found;
+        }
         // A DaemonSet's pods have a node's name in place of their template's affinity.
-        let known = self.tally.known(&pod.workload).into_iter().flatten();
-        for (harm, row) in known.filter(|_| pod.workload.kind == WorkloadKind::DaemonSet.as_str()) {
+        for (harm, row) in self.tally.known(&pod.workload).into_iter().flatten() {
             if row.nodes_left.is_some() && row.nodes.contains(index) {
                 found.entry(harm.clone()).or_default();
             }
@@ -231,7 +235,7 @@ impl<'a> Impact<'a> {
         found
     }
 
-    fn of_waiting_pod(&mut self, pod: &PodSource) -> Rows {
+    fn of_waiting_pod(&mut self, pod: &PodSource) -> HarmRows {
         if let Some((placement, resources, found)) = &self.last_waiting
             && (placement, resources) == (&pod.placement, &pod.resources)
         {
@@ -242,8 +246,8 @@ impl<'a> Impact<'a> {
         found
     }
 
-    fn on_all_nodes(&self, source: &PodSource) -> Rows {
-        let mut found = Rows::new();
+    fn on_all_nodes(&self, source: &PodSource) -> HarmRows {
+        let mut found = HarmRows::new();
         let labels = source.placement.requirements().map(|one| &one.key);
         if labels.chain(source.resources.keys()).any(|name| self.changing.contains(name.as_str())) {
             for (index, node) in self.views().enumerate() {
@@ -256,16 +260,18 @@ impl<'a> Impact<'a> {
     }
 }
 
-fn note<'a>(rows: &mut Rows, node: usize, harms: impl IntoIterator<Item = (Harm, &'a Step)>) {
+fn note<'a>(rows: &mut HarmRows, node: usize, harms: impl IntoIterator<Item = (Harm, &'a Step)>) {
     for (harm, step) in harms {
         let row = rows.entry(harm).or_default();
         row.nodes.insert(node);
-        row.is_at_once |= step.withheld.is_none();
+        if step.withheld.is_none() {
+            row.is_at_once = true;
+        }
     }
 }
 
 /// What a pod needs and the node would no longer have.
-fn losses<'a>(source: &PodSource, node: View<'a>) -> Vec<(Harm, &'a Step)> {
+fn losses<'a>(source: &PodSource, node: NodeAfterSteps<'a>) -> Vec<(Harm, &'a Step)> {
     let labels = source.placement.broken(&node.before(), &node).into_iter().filter_map(|one| {
         let harm = Harm::Selector { label: one.key.clone(), needs: one.to_string() };
         Some((harm, node.step(Kind::Label, &one.key)?))
@@ -279,7 +285,10 @@ fn losses<'a>(source: &PodSource, node: View<'a>) -> Vec<(Harm, &'a Step)> {
     labels.chain(resources).collect()
 }
 
-fn evictions<'a>(pod: &PodSource, node: View<'a>) -> impl Iterator<Item = (Harm, &'a Step)> {
+fn evictions<'a>(
+    pod: &PodSource,
+    node: NodeAfterSteps<'a>,
+) -> impl Iterator<Item = (Harm, &'a Step)> {
     // The kubelet runs a static pod whatever becomes of its mirror in the API.
     let steps = if pod.workload.kind == "Node" { &[] } else { node.steps };
     steps.iter().filter_map(|&step| {

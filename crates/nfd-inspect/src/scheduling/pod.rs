@@ -159,12 +159,12 @@ enum Need<'a> {
 
 /// One pod, and the nodes that it could go to.
 #[derive(Clone)]
-pub(super) struct Fitting<'a> {
+pub(super) struct PodFit<'a> {
     pod: &'a PodSource,
     nodes: BTreeMap<Arc<str>, Candidate>,
 }
 
-impl<'a> Fitting<'a> {
+impl<'a> PodFit<'a> {
     pub(super) fn new(pod: &'a PodSource, nodes: Vec<Candidate>) -> Self {
         Self { pod, nodes: nodes.into_iter().map(|node| (node.name.clone(), node)).collect() }
     }
@@ -257,9 +257,11 @@ impl<'a> Fitting<'a> {
                 let all = amount(node.allocatable.get(name).ok_or(None)?);
                 let free = all.saturating_sub(node.taken.get(name).copied().unwrap_or(0)).max(0);
                 let [shown_free, shown_all] = [free, all].map(|one| spell_amount(name, one));
-                (free >= wanted)
-                    .then_some(())
-                    .ok_or(Some(format!("{shown_free} of {shown_all} free")))
+                if free >= wanted {
+                    Ok(())
+                } else {
+                    Err(Some(format!("{shown_free} of {shown_all} free")))
+                }
             }
             Need::Taints => {
                 let blocking = node.taints.iter().filter(|taint| self.pod.is_kept_off_by(taint));
@@ -284,7 +286,7 @@ impl Need<'_> {
             Self::Label(one) => {
                 let is_met_by_absence =
                     matches!(one.operator, Operator::NotIn | Operator::DoesNotExist);
-                (one.to_string(), one.label_key().filter(|_| !is_met_by_absence))
+                (one.to_string(), if is_met_by_absence { None } else { one.label_key() })
             }
             Self::EmptyTerm => ("an empty term, which matches no node".into(), None),
             Self::Resource(name, wanted) => {

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use nfd_api::{ApiPath, GroupDecoder, NODE_FEATURE_GROUPS, NODE_FEATURE_RULES, NODES, RuleDecoder};
 
-use super::pod::{CandidateDecoder, Fitting};
+use super::pod::{CandidateDecoder, PodFit};
 use super::uses::Dependents;
 use super::{Hit, Impact, PodExplanation, PodSource, PodSourceDecoder, Survey, Uses, WorkloadKind};
-use crate::asked::Asked;
 use crate::hints::built_in;
-use crate::{Diff, Error, Fleet, Reader};
+use crate::name_query::NameQuery;
+use crate::{ClusterView, Diff, Error, Reader};
 
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 const PAGE_SIZE: usize = 500;
@@ -40,7 +40,7 @@ impl Gaps {
 
 impl Reader<'_> {
     /// The workloads that a diff's changes hit. Nothing is read if no change could hit one.
-    pub async fn impact(&self, fleet: &Fleet, diff: &Diff) -> Survey<Hit> {
+    pub async fn impact(&self, fleet: &ClusterView, diff: &Diff) -> Survey<Hit> {
         let mut impact = Impact::new(fleet, diff);
         let kinds = if impact.can_hit_any() { &WorkloadKind::ALL[..] } else { &[] };
         let gaps = self.stream(kinds, &mut impact, Impact::add).await;
@@ -50,7 +50,7 @@ impl Reader<'_> {
     /// Who depends on a label, resource or taint, given as `key` or `key=value`. It fails only if
     /// nothing at all can be listed.
     pub async fn uses(&self, key: &str) -> Result<Uses, Error> {
-        let asked = Asked::parse(key);
+        let asked = NameQuery::parse(key);
         nfd_policy::syntax::check_key(asked.key())
             .map_err(|cause| Error::Key(key.into(), cause.to_string()))?;
         let (mut dependents, mut rules) = (Dependents::new(&asked), Vec::new());
@@ -94,9 +94,9 @@ impl Reader<'_> {
         let pod = self.client.get_with(&path.named(name), &mut decoder).await?;
         let pod = pod.map_err(Error::Unreadable)?;
 
-        let mut fitting = Fitting::new(&pod, self.list(&NODES, CandidateDecoder::default()).await?);
+        let mut fitting = PodFit::new(&pod, self.list(&NODES, CandidateDecoder::default()).await?);
         let kinds = if pod.resources.is_empty() { &[][..] } else { &[WorkloadKind::Pod] };
-        let gaps = self.stream(kinds, &mut fitting, Fitting::add).await.sentences();
+        let gaps = self.stream(kinds, &mut fitting, PodFit::add).await.sentences();
         let mut explanation = fitting.finish();
         let gaps = gaps.iter().map(|gap| format!("{gap}; their resources count as free"));
         explanation.unchecked.extend(gaps);

@@ -6,18 +6,18 @@ use serde::Serialize;
 
 use super::{PodSource, WorkloadKind, WorkloadName};
 
-/// Of each [`Sort`], so that none crowds out the others.
+/// Of each [`FoundBy`], so that none crowds out the others.
 pub(super) const MOST_WORKLOADS: usize = 1000;
 
 /// What a workload was first found by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Sort {
+enum FoundBy {
     Template,
     OwnedPod,
     LonePod,
 }
 
-impl Sort {
+impl FoundBy {
     fn of(source: &PodSource) -> Self {
         match source.kind {
             WorkloadKind::Pod if source.workload.kind == source.kind.as_str() => Self::LonePod,
@@ -50,7 +50,7 @@ impl<T> Default for Survey<T> {
 #[derive(Clone, Debug)]
 pub(super) struct Tally<Way, Row> {
     workloads: BTreeMap<WorkloadName, BTreeMap<Way, Row>>,
-    counts: BTreeMap<Sort, usize>,
+    counts: BTreeMap<FoundBy, usize>,
     omitted: usize,
 }
 
@@ -66,7 +66,7 @@ impl<Way: Ord, Row> Tally<Way, Row> {
     /// A workload's rows. If there is no room for it, it is counted as omitted.
     pub(super) fn rows(&mut self, source: &PodSource) -> Option<&mut BTreeMap<Way, Row>> {
         if !self.workloads.contains_key(&source.workload) {
-            let count = self.counts.entry(Sort::of(source)).or_default();
+            let count = self.counts.entry(FoundBy::of(source)).or_default();
             if *count == MOST_WORKLOADS {
                 self.omitted += 1;
                 return None;

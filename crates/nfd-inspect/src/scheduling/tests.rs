@@ -3,11 +3,11 @@ use std::collections::BTreeMap;
 use nfd_api::Decoder;
 use serde_json::{Value, json};
 
-use super::pod::{CandidateDecoder, Fitting};
+use super::pod::{CandidateDecoder, PodFit};
 use super::tally::MOST_WORKLOADS;
 use super::uses::Dependents;
 use super::{Harm, Hit, Impact, PodSource, PodSourceDecoder, Survey, WorkloadKind};
-use crate::asked::Asked;
+use crate::name_query::NameQuery;
 use crate::tests::{decode, fleet, object, set, worker};
 
 /// What a change of one rule hits, on a node `a` that has what the old rule gives and a tainted `b`.
@@ -299,7 +299,7 @@ fn a_rule_uses_a_label_that_its_pattern_matches() {
     let term =
         json!({"feature": "node.label", "matchName": {"op": "InRegexp", "value": ["^a.io/p"]}});
     let rules = set("o", &json!([{"matchFeatures": [term]}]));
-    let count = |key| Dependents::new(&Asked::parse(key)).rules("", "o", &rules[0]).len();
+    let count = |key| Dependents::new(&NameQuery::parse(key)).rules("", "o", &rules[0]).len();
     assert_eq!([count("a.io/pool"), count("a.io/rack")], [1, 0]);
 }
 
@@ -315,7 +315,7 @@ fn a_key_is_found_wherever_a_pod_can_name_it() {
     spec["initContainers"] = json!([{"resources": {"limits": {KEY: "4"}}}]);
     spec["tolerations"] = json!([{"operator": "Exists"}, {"key": KEY, "effect": "NoExecute", "tolerationSeconds": 5}]);
     let uses = |text| {
-        let asked = Asked::parse(text);
+        let asked = NameQuery::parse(text);
         let mut dependents = Dependents::new(&asked);
         dependents.add(&template(&spec)[0]);
         let found = dependents.finish().found.into_iter();
@@ -345,7 +345,7 @@ fn a_waiting_pod_is_shown_the_nodes_that_miss_least() {
     spec["containers"] = requests(json!({"memory": "2Gi"}))["containers"].take();
     let all =
         pods([pod("p", None, spec), pod("q", Some("busy"), requests(json!({"memory": "3Gi"})))]);
-    let mut fitting = Fitting::new(&all[0], decode(CandidateDecoder::default(), &nodes));
+    let mut fitting = PodFit::new(&all[0], decode(CandidateDecoder::default(), &nodes));
     all.iter().for_each(|other| fitting.add(other));
     let found = fitting.finish();
 

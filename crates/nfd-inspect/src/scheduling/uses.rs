@@ -11,7 +11,7 @@ use super::decode::spell_amount;
 use super::placement::{Operator, Requirement};
 use super::tally::Tally;
 use super::{PodSource, Survey, WorkloadKind, WorkloadName};
-use crate::asked::Asked;
+use crate::name_query::NameQuery;
 
 /// The features in which rules read labels.
 const LABEL_FEATURES: [&str; 2] = [RULE_MATCHED, NODE_LABEL];
@@ -76,12 +76,12 @@ pub struct RuleUse {
 
 #[derive(Clone)]
 pub(super) struct Dependents<'a> {
-    asked: &'a Asked,
+    asked: &'a NameQuery,
     tally: Tally<(Reliance, String), usize>,
 }
 
 impl<'a> Dependents<'a> {
-    pub(super) fn new(asked: &'a Asked) -> Self {
+    pub(super) fn new(asked: &'a NameQuery) -> Self {
         Self { asked, tally: Tally::new() }
     }
 
@@ -111,7 +111,10 @@ impl<'a> Dependents<'a> {
         }
         let Some(rows) = self.tally.rows(source) else { return };
         for way in found {
-            *rows.entry(way).or_default() += usize::from(source.kind == WorkloadKind::Pod);
+            let pod_count = rows.entry(way).or_default();
+            if source.kind == WorkloadKind::Pod {
+                *pod_count += 1;
+            }
         }
     }
 
@@ -152,7 +155,7 @@ impl<'a> Dependents<'a> {
 
     fn concerns(&self, requirement: &Requirement) -> bool {
         let lists_values = matches!(requirement.operator, Operator::In | Operator::NotIn);
-        let value = self.asked.value.as_ref().filter(|_| lists_values);
+        let value = if lists_values { self.asked.value.as_ref() } else { None };
         requirement.label_key().is_some_and(|key| self.is_key(key))
             && value.is_none_or(|value| requirement.values.contains(value))
     }

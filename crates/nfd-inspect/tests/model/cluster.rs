@@ -95,10 +95,10 @@ impl Cluster {
     }
 
     /// The cluster as `explain` and `diff` read it.
-    pub fn inspected(&self) -> nfd_inspect::Fleet {
+    pub fn inspected(&self) -> nfd_inspect::ClusterView {
         let mut master = MasterChoice::default().offline().unwrap();
         master.config = self.config();
-        nfd_inspect::Fleet::new(master, self.listed())
+        nfd_inspect::ClusterView::new(master, self.listed())
     }
 
     fn started_master(&self) -> Fleet {

@@ -78,8 +78,10 @@ fn changes(before: &BTreeMap<String, Items>, after: &BTreeMap<String, Items>) ->
 
 /// What each node should have, unless a rule is broken.
 fn latest(cluster: &Cluster) -> Option<BTreeMap<String, Items>> {
-    let sets =
-        cluster.objects.values().map(|one| one.compiled().filter(|_| one.rules.fault().is_none()));
+    let sets = cluster
+        .objects
+        .values()
+        .map(|one| if one.rules.fault().is_none() { one.compiled() } else { None });
     let sets: Vec<RuleSet> = sets.collect::<Option<_>>()?;
     let (config, sets) = (config(cluster.config_has_mistake), Vec::from_iter(&sets));
     let nodes = cluster.nodes.iter();
@@ -179,13 +181,18 @@ impl Oracle {
             assert_eq!(predicted, made, "diff does not predict the master");
             let changed = BTreeSet::from_iter(made.iter().map(|change| &change.0));
             assert_eq!(cluster.writes - self.writes_before_step, changed.len(), "writes");
-            seen.predictions += usize::from(!made.is_empty());
+            if !made.is_empty() {
+                seen.predictions += 1;
+            }
         }
         self.check_explain(cluster, rng);
         let latest = latest(cluster);
         self.check_whole_answers(latest.as_ref());
 
-        let Some(latest) = latest else { return seen.fallbacks += 1 };
+        let Some(latest) = latest else {
+            seen.fallbacks += 1;
+            return;
+        };
         let is_silent = |name: &String| {
             self.silent_since
                 .get(name)
@@ -204,11 +211,14 @@ impl Oracle {
         if is_long_after || self.silent_since.is_empty() && !others.iter().any(loses) {
             assert!(others.is_empty(), "nothing is lost, or the wait is over, and yet: {others:?}");
         }
-        seen.held_losses += usize::from(!others.is_empty());
-        seen.held_evictions += usize::from(others.is_empty() && !evictions.is_empty());
-        seen.recoveries += usize::from(
-            made.iter().filter(|one| one.1.1 == "a.io/cpu-only" && one.2.is_none()).count() > 5,
-        );
+        if !others.is_empty() {
+            seen.held_losses += 1;
+        } else if !evictions.is_empty() {
+            seen.held_evictions += 1;
+        }
+        if made.iter().filter(|one| one.1.1 == "a.io/cpu-only" && one.2.is_none()).count() > 5 {
+            seen.recoveries += 1;
+        }
         if others.is_empty() && self.silent_since.is_empty() {
             self.history = History::default();
             self.note_input(cluster);
@@ -233,7 +243,10 @@ impl Oracle {
             match (is_eviction(&key), after) {
                 (true, None) => drop(self.evicted.remove(&place)),
                 (true, Some(_)) if is_released || self.newcomers.contains(&place.0) => {}
-                (true, Some(_)) => evicts |= self.evicted.insert(place, now).is_none(),
+                (true, Some(_)) => {
+                    let is_new = self.evicted.insert(place, now).is_none();
+                    evicts = evicts || is_new;
+                }
                 (false, Some(_)) => {
                     self.lost.remove(&place);
                     if matches!(step, Step::Report(_)) {

@@ -9,7 +9,8 @@ use nfd_policy::names::{ALLOW_EVICTION, ALLOW_REMOVAL};
 use nfd_yaml::{ErrorKind, Yaml};
 
 pub(crate) use self::object::{ObjectKind, RuleObject};
-use crate::finding::{Findings, warning};
+use crate::finding::warning;
+use crate::findings::Findings;
 use crate::objects::{Place, objects, text};
 use crate::{Check, Finding, Severity};
 

@@ -4,10 +4,12 @@ use nfd_features::Features;
 use nfd_policy::{Config, Input, Limits, Reason, Room, RuleSet, decide_on};
 use nfd_rules::{CompiledRule, Evaluation, Outputs, Resource, Rule, RuleError};
 
-use super::{Findings, Written, templates};
+use super::templates;
+use super::written::Written;
 use crate::Check;
 use crate::files::RuleObject;
 use crate::finding::{Fault, error, warning};
+use crate::findings::Findings;
 use crate::objects::Place;
 
 /// Runs objects that share their budgets, in order and as if every rule matched.

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use nfd_policy::names::with_prefix;
 
 use super::exclusion::Matchers;
-use super::{Findings, Written, mention, outputs};
+use super::outputs;
+use super::written::{Written, mention};
 use crate::Check;
 use crate::finding::warning;
+use crate::findings::Findings;
 
 /// How many earlier rules with the same name one rule is compared with.
 const MAX_RIVALS: usize = 50;

@@ -3,9 +3,10 @@
 use nfd_rules::{Op, RULE_MATCHED, Term};
 use nfd_sources::{FeatureInfo, FeatureKind};
 
-use super::{Findings, Keyed};
+use super::written::Keyed;
 use crate::Check;
 use crate::finding::warning;
+use crate::findings::Findings;
 
 /// Checks a sound `_count`.
 pub(super) fn check(

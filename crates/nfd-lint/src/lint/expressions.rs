@@ -3,9 +3,9 @@
 use nfd_rules::{Expression, ExpressionError, Op, ValueType};
 use nfd_template::Version;
 
-use super::Findings;
 use crate::Check;
 use crate::finding::{error, warning};
+use crate::findings::Findings;
 use crate::objects::Place;
 use crate::suggest::nearest;
 

@@ -3,9 +3,11 @@
 use nfd_rules::{COUNT, NODE_INFO, NODE_LABEL, Op, RULE_MATCHED, Term};
 use nfd_sources::{CATALOG, FeatureInfo, FeatureKind};
 
-use super::{Findings, Keyed, counts, expressions, keyed, node, values};
+use super::written::{Keyed, keyed};
+use super::{counts, expressions, node, values};
 use crate::Check;
 use crate::finding::{Fault, error, warning};
+use crate::findings::Findings;
 use crate::objects::Place;
 use crate::suggest::nearest;
 

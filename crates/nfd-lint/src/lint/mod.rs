@@ -11,16 +11,19 @@ mod order;
 mod outputs;
 mod templates;
 mod values;
+mod written;
 
 use std::collections::HashSet;
 
 use nfd_policy::{Config, Room};
-use nfd_rules::{Expression, Rule, Term};
+use nfd_rules::Rule;
 use nfd_yaml::{Node, Yaml};
 use serde::Serialize;
 
+use self::written::{Written, terms};
 use crate::files::{Contents, ObjectKind, in_run_order};
-use crate::finding::{Findings, error};
+use crate::finding::error;
+use crate::findings::Findings;
 use crate::objects::Place;
 use crate::{Check, Finding, RuleFiles};
 
@@ -35,9 +38,6 @@ pub struct Lint {
     /// What is wrong, by file and line.
     pub findings: Vec<Finding>,
 }
-
-/// A rule, and where it is written.
-type Written<'a> = (Rule, Place<'a>);
 
 impl RuleFiles {
     /// Checks every rule, alone and against the others, for a master with this config.
@@ -106,37 +106,4 @@ fn check_required((_, place): &Written<'_>, found: &mut Findings) {
     for branch in place.items("matchAny") {
         require(branch, "item of matchAny", "matchFeatures");
     }
-}
-
-/// All terms of a rule: those of `matchFeatures`, then those of each `matchAny`.
-fn terms<'a>((rule, place): &'a Written<'a>) -> impl Iterator<Item = (&'a Term, Place<'a>)> {
-    let branches = rule.match_any.iter().map(|branch| &branch.match_features);
-    let lists =
-        [(&rule.match_features, *place)].into_iter().chain(branches.zip(place.items("matchAny")));
-    lists.flat_map(|(terms, place)| terms.iter().zip(place.items("matchFeatures")))
-}
-
-/// One entry of `matchExpressions`.
-struct Keyed<'a> {
-    key: &'a str,
-    key_place: Place<'a>,
-    expression: &'a Expression,
-    place: Place<'a>,
-}
-
-fn keyed<'a>(term: &'a Term, place: Place<'a>) -> impl Iterator<Item = Keyed<'a>> {
-    place.entries("matchExpressions").filter_map(|(key_place, place)| {
-        let key = key_place.text();
-        Some(Keyed {
-            key,
-            key_place,
-            expression: term.match_expressions.as_ref()?.get(key)?,
-            place,
-        })
-    })
-}
-
-/// `rule "name" at file:line`, to point at another rule than the one at fault.
-fn mention(rule: &Rule, place: Place<'_>) -> String {
-    format!("rule {:?} at {}:{}", rule.name, place.yaml.name(), place.node.line())
 }

@@ -7,9 +7,10 @@ use nfd_policy::names::{FEATURE_PREFIX, with_prefix};
 use nfd_policy::syntax::check_key;
 use nfd_rules::{NODE_INFO, NODE_LABEL};
 
-use super::{Findings, Written, keyed, mention, terms};
+use super::written::{Written, keyed, mention, terms};
 use crate::Check;
 use crate::finding::{Fault, warning};
+use crate::findings::Findings;
 use crate::suggest::nearest;
 
 const READ_MATCHED: &str =
@@ -58,7 +59,7 @@ pub(super) fn check_feedback(rules: &[&Written<'_>], found: &mut Findings) {
             // A rule may give a default for a label that nobody has set.
             let is_warned =
                 one.key.starts_with(FEATURE_PREFIX) || written.0.labels.contains_key(one.key);
-            if let Some((giver, place)) = givers.get(one.key).filter(|_| !is_warned) {
+            if !is_warned && let Some((giver, place)) = givers.get(one.key) {
                 let giver = mention(giver, *place);
                 let message = format_args!(
                     "{NODE_LABEL} leaves out `{}` wherever {giver} has set it",

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use nfd_policy::names::{with_prefix, without_prefix};
 use nfd_rules::{COUNT, RULE_MATCHED, Rule};
 
-use super::{Findings, Written, keyed, mention, terms};
+use super::written::{Written, keyed, mention, terms};
 use crate::Check;
 use crate::finding::warning;
+use crate::findings::Findings;
 use crate::suggest::nearest;
 
 /// How many names are compared with one that no rule sets.

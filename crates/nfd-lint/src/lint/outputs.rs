@@ -6,9 +6,11 @@ use nfd_policy::{Config, Kind, Reason, admit, admit_taint};
 use nfd_rules::Rule;
 use nfd_sources::{FeatureInfo, FeatureKind};
 
-use super::{Findings, Written, features, node};
+use super::written::Written;
+use super::{features, node};
 use crate::Check;
 use crate::finding::{Fault, error, warning};
+use crate::findings::Findings;
 use crate::objects::Place;
 use crate::suggest::nearest;
 
@@ -70,7 +72,9 @@ fn check_pair(kind: Kind, key: Place<'_>, value: Place<'_>, config: &Config, fou
     }
     let name = key.text();
     let mut text = value.text();
-    if let Some(path) = text.strip_prefix('@').filter(|_| kind != Kind::Annotation) {
+    if kind != Kind::Annotation
+        && let Some(path) = text.strip_prefix('@')
+    {
         if let Some(fault) = check_reference(kind, name, path) {
             found.add(value, fault);
         }

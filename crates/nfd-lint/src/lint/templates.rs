@@ -6,8 +6,10 @@ use nfd_rules::{NODE_INFO, NODE_LABEL, Term};
 use nfd_sources::{FeatureInfo, FeatureKind};
 use nfd_template::{Data, Template};
 
-use super::{Findings, Written, exclusion};
+use super::exclusion;
+use super::written::Written;
 use crate::finding::{Fault, error, warning};
+use crate::findings::Findings;
 use crate::objects::Place;
 use crate::{Check, Finding};
 
@@ -140,7 +142,7 @@ fn sample(terms: &[Term], has_one: fn(&Term) -> bool, value: &str) -> Data {
     let mut data = Data::default();
     for term in terms {
         let Some((domain, name)) = term.feature.split_once('.') else { continue };
-        let names = sample_names(&term.feature).filter(|_| has_one(term));
+        let names = if has_one(term) { sample_names(&term.feature) } else { None };
         let pair = |name: &&'static str| (*name, if *name == "Value" { value } else { "1" });
         data.add(domain, name, names.map(|names| names.iter().map(pair)));
     }
@@ -156,7 +158,10 @@ fn double_count(source: &str, terms: &[Term]) -> Option<(usize, Fault)> {
         let overlaps = |other: &&Term| {
             other.feature == term.feature && !exclusion::pass_nothing_in_common(term, other)
         };
-        let at = position_of_len(source, &term.feature).filter(|_| has_instances)?;
+        if !has_instances {
+            return None;
+        }
+        let at = position_of_len(source, &term.feature)?;
         let only_counts = term.count_test().is_some() && term.element_tests().next().is_none();
         let lists_twice =
             term.match_name.is_some() && term.match_expressions.is_some() && !only_counts

@@ -3,9 +3,10 @@
 use nfd_rules::Op;
 use nfd_sources::{FeatureInfo, Values};
 
-use super::{Findings, Keyed};
+use super::written::Keyed;
 use crate::Check;
 use crate::finding::warning;
+use crate::findings::Findings;
 use crate::suggest::nearest;
 
 /// Other tools' words for a value, in lower case.

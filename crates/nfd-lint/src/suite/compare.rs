@@ -45,7 +45,7 @@ impl Expectation<'_> {
 
     fn is_met_by(&self, Output { kind, value, .. }: &Output) -> bool {
         let Some(wanted) = self.value else { return false };
-        let amount = Quantity::parse(wanted).filter(|_| *kind == Kind::ExtendedResource);
+        let amount = if *kind == Kind::ExtendedResource { Quantity::parse(wanted) } else { None };
         wanted == value || amount.is_some() && amount == Quantity::parse(value)
     }
 }

@@ -13,7 +13,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::compare::Expectation;
 use super::{Case, Suite};
-use crate::finding::{Findings, error, warning};
+use crate::finding::{error, warning};
+use crate::findings::Findings;
 use crate::objects::Place;
 use crate::{Check, Finding, Severity};
 
@@ -162,11 +163,14 @@ fn read<T: DeserializeOwned>(place: Place<'_>, found: &mut Findings) -> Option<T
 
 fn read_case(place: Place<'_>, found: &mut Findings) -> Option<Case> {
     let mut own = Findings::default();
-    let case = read::<Case>(place, &mut own).inspect(|case| check_case(case, place, &mut own));
+    let case = read::<Case>(place, &mut own);
+    if let Some(case) = &case {
+        check_case(case, place, &mut own);
+    }
     let own = own.into_vec();
     let is_sound = own.is_empty();
     found.extend(own);
-    case.filter(|_| is_sound)
+    if is_sound { case } else { None }
 }
 
 fn check_case(case: &Case, place: Place<'_>, found: &mut Findings) {
@@ -208,8 +212,10 @@ fn check_case(case: &Case, place: Place<'_>, found: &mut Findings) {
 
 /// The name, and apart from it a taint's effect.
 fn taint_parts<'a>(one: &'a Expectation<'_>) -> (&'a str, Option<&'a str>) {
-    let parts = one.written.rsplit_once(':').filter(|_| one.kind == Kind::Taint);
-    parts.map_or((&one.written, None), |(key, effect)| (key, Some(effect)))
+    match one.written.rsplit_once(':') {
+        Some((key, effect)) if one.kind == Kind::Taint => (key, Some(effect)),
+        _ => (&one.written, None),
+    }
 }
 
 fn place_of<'a>(one: &Expectation<'_>, case: Place<'a>) -> Place<'a> {

@@ -152,7 +152,7 @@ proptest! {
                 let expected = plain_rule(rule, &seen);
                 prop_assert_eq!(evaluation.run(compiled).ok().map(|outputs| outputs.is_some()), expected);
                 if let Some(matched) = expected {
-                    let vars: AttributeSet = rule.vars.iter().filter(|_| matched).collect();
+                    let vars: AttributeSet = if matched { rule.vars.iter().collect() } else { AttributeSet::default() };
                     seen.merge(&Features { attributes: [(RULE_MATCHED.into(), vars)].into(), ..Features::default() });
                 }
             }

@@ -2,7 +2,8 @@
 
 use nfd_features::FlagSet;
 
-use super::{Arch, Processor, UNKNOWN_VENDOR, generations};
+use super::processor::UNKNOWN_VENDOR;
+use super::{Arch, Processor, generations};
 
 /// The names of one word's bits from bit 0 up, with `-` for a bit that has none.
 type BitNames = &'static str;

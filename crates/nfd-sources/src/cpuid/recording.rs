@@ -8,7 +8,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::hwcap::Hwcaps;
-use super::x86::{self, Leaf, Registers};
+use super::registers::{Leaf, Registers};
+use super::x86::{self};
 use super::{Arch, Processor};
 
 const HWCAP_ARCHES: [(&str, Arch); 5] = [

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::recording::Recording;
-use super::x86::{EAX, EBX, ECX, EDX, EXTENDED, Leaf, Registers};
+use super::registers::{EAX, EBX, ECX, EDX, EXTENDED, Leaf, Registers};
 use super::*;
 
 /// A register's new value.

@@ -2,21 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::processor::UNKNOWN_VENDOR;
+use super::registers::{EAX, EBX, ECX, EDX, EXTENDED, Leaf, Registers};
 use super::x86_flags::{FLAGS, LEVELS, Needs};
-use super::{Arch, Processor, UNKNOWN_VENDOR, generations, label_safe};
+use super::{Arch, Processor, generations, label_safe};
 
-/// A leaf and its subleaf.
-pub(super) type Leaf = (u32, u32);
-/// One answer, indexed by [`EAX`] to [`EDX`].
-pub(super) type Registers = [u32; 4];
-
-pub(super) const EAX: usize = 0;
-pub(super) const EBX: usize = 1;
-pub(super) const ECX: usize = 2;
-pub(super) const EDX: usize = 3;
-
-/// The first extended leaf. Like leaf 0, it tells the last leaf of its range.
-pub(super) const EXTENDED: u32 = 0x8000_0000;
 /// The leaf whose EAX stands in for XCR0.
 pub(super) const XSAVE_STATE: Leaf = (0xd, 0);
 const HYPERVISOR: Leaf = (0x4000_0000, 0);
@@ -47,7 +37,7 @@ pub(super) const VENDORS: [(&str, &[&str]); 18] = [
 pub(super) fn decode(cpuid: &dyn Fn(Leaf) -> Registers) -> Processor {
     let cpu = Cpu::identify(cpuid);
     let flags = cpu.flags();
-    let avx10 = cpu.leaf((0x24, 0)).filter(|_| flags.contains("AVX10"));
+    let avx10 = if flags.contains("AVX10") { cpu.leaf((0x24, 0)) } else { None };
     let stepping = cpu.leaf((1, 0)).map(|version| version[EAX] & 0xf);
     let mut processor = Processor {
         flags: flags.iter().collect(),

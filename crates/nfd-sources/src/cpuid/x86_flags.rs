@@ -3,8 +3,9 @@
 //! Node selectors hold these names, so they and their conditions match the Go library
 //! klauspost/cpuid, also where that departs from the vendors' manuals.
 
-use super::x86::{EAX, EBX, ECX, EDX, EXTENDED, Leaf};
 use Needs::{Amd, Bit, Flag, Nothing, Saved};
+
+use super::registers::{EAX, EBX, ECX, EDX, EXTENDED, Leaf};
 
 /// What must hold for a group's bits to count.
 #[derive(Clone, Copy)]

@@ -96,11 +96,16 @@ fn huge_pages(scan: &Scan<'_>) -> Result<AttributeSet> {
     let mut pages = scan.record(HUGEPAGES);
     let mut enabled = false;
     for entry in scan.host.list(folder)?.unwrap_or_default() {
-        let name = entry.name.to_str().filter(|_| entry.kind == Kind::Folder);
-        let Some(name) = name.and_then(resource_name) else { continue };
+        if entry.kind != Kind::Folder {
+            continue;
+        }
+        let Some(name) = entry.name.to_str().and_then(resource_name) else { continue };
         let count = scan.host.attribute(folder.join(&entry.name).join("nr_hugepages"));
         pages.set(&name, count.map(|count| count.or(Some(String::new()))));
-        enabled |= pages.get(&name).and_then(|count| count.parse::<i64>().ok()) > Some(0);
+        let count = pages.get(&name).and_then(|count| count.parse::<i64>().ok());
+        if count.is_some_and(|count| count > 0) {
+            enabled = true;
+        }
     }
     pages.put("enabled", enabled);
     Ok(pages.finish())

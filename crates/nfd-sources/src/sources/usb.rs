@@ -7,6 +7,7 @@ use std::path::Path;
 use nfd_features::{AttributeSet, Features, InstanceSet};
 
 use super::{DeviceNaming, instances, true_labels};
+use crate::config::USB_LABEL_FIELDS;
 use crate::descriptor::Descriptor;
 use crate::error::Result;
 use crate::scan::{Scan, Source};
@@ -14,7 +15,6 @@ use crate::{Config, FeatureInfo, Kind, Labels, UsbConfig};
 
 const DEVICE: &str = "usb.device";
 pub(crate) const FOLDER: &str = "sys/bus/usb/devices";
-pub(crate) const LABEL_FIELDS: [&str; 4] = ["class", "vendor", "device", "serial"];
 const FILES: [&str; 4] = ["bDeviceClass", "idVendor", "idProduct", "serial"];
 
 /// The class of a device that leaves it to each of its interfaces.
@@ -22,7 +22,7 @@ const PER_INTERFACE: &str = "00";
 
 pub(crate) const DESCRIPTOR: Descriptor = Descriptor {
     new: Some(|_| Box::<Usb>::default()),
-    features: &[FeatureInfo::instances(DEVICE, &LABEL_FIELDS)
+    features: &[FeatureInfo::instances(DEVICE, &USB_LABEL_FIELDS)
         .of(&["class", "device", "serial", "vendor"])
         .labels(&[""])],
     is_concerned: Some(|event| event.subsystem == "usb"),
@@ -49,7 +49,7 @@ impl Source for Usb {
         let UsbConfig { device_class_whitelist: classes, device_label_fields: chosen } =
             &config.usb;
         let default = UsbConfig::default().device_label_fields;
-        let naming = DeviceNaming::new(classes, &LABEL_FIELDS, chosen, &default);
+        let naming = DeviceNaming::new(classes, &USB_LABEL_FIELDS, chosen, &default);
         let names = instances(features, DEVICE).filter_map(|device| naming.name(device));
         true_labels(names.map(|name| (format!("{name}.present"), true)))
     }
@@ -92,7 +92,7 @@ fn read_device(scan: &Scan<'_>, path: &Path) -> Vec<AttributeSet> {
         return Vec::new();
     }
     let mut fields = BTreeMap::new();
-    for (name, file) in LABEL_FIELDS.into_iter().zip(FILES) {
+    for (name, file) in USB_LABEL_FIELDS.into_iter().zip(FILES) {
         let value = scan.or_nothing(host.attribute(path.join(file)));
         fields.extend(value.filter(|value| !value.is_empty()).map(|value| (name, value)));
     }

@@ -63,12 +63,9 @@ fn the_catalog_lists_what_the_sources_give() {
             .flat_map(|set| set.iter())
             .chain(feature.attributes.map(|set| set.view()));
         let is_fixed = FeatureInfo::find(name).is_some_and(|feature| feature.elements.is_some());
-        let elements =
-            sets.flat_map(|set| set.iter()).filter(|_| is_fixed).map(|(name, _)| name.to_owned());
-        (
-            name.to_owned(),
-            (kinds.into_iter().flatten().collect::<Vec<_>>().join(", "), elements.collect()),
-        )
+        let elements = sets.flat_map(|set| set.iter()).map(|(name, _)| name.to_owned());
+        let elements = if is_fixed { elements.collect() } else { Default::default() };
+        (name.to_owned(), (kinds.into_iter().flatten().collect::<Vec<_>>().join(", "), elements))
     };
     assert_eq!(features.names().into_iter().map(entry).collect::<Table>(), catalog());
 }

@@ -18,7 +18,7 @@ struct Input<'a> {
 
 impl Input<'_> {
     fn len(self) -> usize {
-        self.written.len() + usize::from(self.piped.is_some())
+        self.written.len() + self.piped.iter().len()
     }
 }
 
@@ -71,7 +71,9 @@ impl<'a> Evaluator<'_, 'a> {
             Term::Constant(constant) => constant_value(constant, Param::Any),
             Term::Group(pipeline) => {
                 self.descend()?;
-                self.pipeline(pipeline, dot).inspect(|_| self.depth -= 1)
+                let value = self.pipeline(pipeline, dot)?;
+                self.depth -= 1;
+                Ok(value)
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The verbs for floating-point numbers.
 
-use super::{Spec, scalar::in_case_of};
+use super::scalar::in_case_of;
+use super::spec::Spec;
 use crate::number::decimal_digits;
 
 pub(super) const VERBS: &str = "vbeEfFgGxX";
@@ -66,11 +67,11 @@ fn general(size: f64, precision: Option<usize>) -> (String, String) {
 
 /// The `#` flag: always a point, and zeros up to a count of significant digits.
 fn keep_point(mantissa: &mut String, significant: usize) {
-    let present = mantissa
-        .trim_start_matches(['0', '.'])
-        .replace('.', "")
-        .len()
-        .max(usize::from(mantissa == "0"));
+    let present = if mantissa == "0" {
+        1
+    } else {
+        mantissa.trim_start_matches(['0', '.']).replace('.', "").len()
+    };
     if !mantissa.contains('.') {
         mantissa.push('.');
     }

@@ -3,10 +3,12 @@
 mod float;
 mod printf;
 mod scalar;
+mod spec;
 
 pub(crate) use printf::printf;
 pub(crate) use scalar::quote;
 
+use self::spec::Spec;
 use crate::{
     context::{Buffer, Context},
     error::{Result, fault},
@@ -14,39 +16,6 @@ use crate::{
     text, time,
     value::{IntType, Value},
 };
-
-/// One `%` directive.
-#[derive(Clone, Copy, Default)]
-struct Spec {
-    verb: char,
-    width: usize,
-    precision: Option<usize>,
-    left: bool,
-    zero: bool,
-    plus: bool,
-    space: bool,
-    alternate: bool,
-    /// `%#v`.
-    go_syntax: bool,
-}
-
-impl Spec {
-    fn plain() -> Self {
-        Self { verb: 'v', ..Self::default() }
-    }
-
-    fn sign(self, negative: bool) -> &'static str {
-        [(negative, "-"), (self.plus, "+"), (self.space, " ")]
-            .iter()
-            .find(|(on, _)| *on)
-            .map_or("", |(_, sign)| sign)
-    }
-
-    /// How many digits fill the width after a sign, when it is to be filled with zeros.
-    fn zero_filled(self, sign: &str) -> usize {
-        if self.zero && !self.left { self.width.saturating_sub(sign.len()) } else { 0 }
-    }
-}
 
 /// Writes a value as `%v` does.
 pub(crate) fn write<'a>(cx: &Context<'a>, out: &mut Buffer, value: Value<'a>) -> Result<()> {
@@ -129,7 +98,8 @@ impl<'a> Printer<'_, 'a> {
     }
 
     fn scalar(&mut self, value: Value<'a>, spec: Spec) -> Result<()> {
-        let displayed = display(value).filter(|_| !spec.go_syntax && "vsqxX".contains(spec.verb));
+        let prints_as_text = !spec.go_syntax && "vsqxX".contains(spec.verb);
+        let displayed = if prints_as_text { display(value) } else { None };
         let shown = displayed
             .map_or(Ok(value), |text| self.cx.step(text.len()).and(self.cx.string(text)))?;
         let spaces = Spec { zero: false, ..spec };

@@ -1,6 +1,7 @@
 //! Reads a `printf` format. As in Go, a mistake in it is printed rather than returned.
 
-use super::{Printer, Spec};
+use super::Printer;
+use super::spec::Spec;
 use crate::{
     context::{Buffer, Context},
     error::Result,
@@ -74,14 +75,20 @@ impl<'a> Run<'_, 'a> {
             index_pending = false;
             let width = self.count_argument();
             self.printer.out.push(if width.is_none() { "%!(BADWIDTH)" } else { "" })?;
-            spec.left |= width.is_some_and(i64::is_negative);
+            if width.is_some_and(i64::is_negative) {
+                spec.left = true;
+            }
             spec.width = width.unwrap_or(0).unsigned_abs() as usize;
         } else if let Some(width) = self.count() {
-            self.bad_index |= index_pending;
+            if index_pending {
+                self.bad_index = true;
+            }
             spec.width = width;
         }
         if self.rest.len() > 1 && eat(&mut self.rest, ".") {
-            self.bad_index |= index_pending;
+            if index_pending {
+                self.bad_index = true;
+            }
             index_pending = self.index()?;
             if eat(&mut self.rest, "*") {
                 index_pending = false;
@@ -98,7 +105,9 @@ impl<'a> Run<'_, 'a> {
     }
 
     fn argument(&mut self) -> Option<Value<'a>> {
-        self.values.get(self.next).copied().inspect(|_| self.next += 1)
+        let value = *self.values.get(self.next)?;
+        self.next += 1;
+        Some(value)
     }
 
     fn count_argument(&mut self) -> Option<i64> {
@@ -124,10 +133,10 @@ impl<'a> Run<'_, 'a> {
         }
         self.printer.cx.scan(self.rest.len())?;
         self.indexed = true;
-        let closed = self.rest.split_once(']').filter(|_| self.rest.len() > 1);
+        let closed = if self.rest.len() > 1 { self.rest.split_once(']') } else { None };
         let (inside, rest) = closed.unwrap_or(("", self.rest));
         self.rest = rest;
-        let number = inside.parse::<usize>().ok().filter(|_| !inside.starts_with('+'));
+        let number = if inside.starts_with('+') { None } else { inside.parse::<usize>().ok() };
         match number.filter(|number| (1..=self.values.len()).contains(number)) {
             Some(number) => self.next = number - 1,
             None => self.bad_index = true,

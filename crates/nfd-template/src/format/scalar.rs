@@ -1,6 +1,6 @@
 //! The verbs for strings and integers, before padding. `None` means that the verb does not apply.
 
-use super::Spec;
+use super::spec::Spec;
 use crate::{
     text::{self, Category},
     value::{IntType, Value},

@@ -66,13 +66,11 @@ fn decode<'a>(
     let decoded = lenient.encoding().map_err(Fault::new)?.decode(input);
     let only_padding_follows = input[data..].iter().all(|byte| b"=\r\n".contains(byte));
     let group = if base.bit_width() == 6 { 4 } else { 8 };
-    Ok(decoded.ok().filter(|_| only_padding_follows).ok_or_else(|| {
-        format!(
-            "illegal base{} data at input byte {}",
-            1 << base.bit_width(),
-            fault_offset(input, data, group)
-        )
-    }))
+    if only_padding_follows && let Ok(decoded) = decoded {
+        return Ok(Ok(decoded));
+    }
+    let offset = fault_offset(input, data, group);
+    Ok(Err(format!("illegal base{} data at input byte {offset}", 1 << base.bit_width())))
 }
 
 /// Where Go says that decoding failed, given how many bytes at the start are data.

@@ -68,8 +68,11 @@ pub(super) fn to_int(value: Value<'_>) -> i64 {
         Value::Float(_) => i64::MIN,
         Value::Str(_) => {
             let text = value.text();
-            let whole =
-                text.trim_end_matches('0').strip_suffix('.').filter(|_| text.ends_with('0'));
+            let whole = if text.ends_with('0') {
+                text.trim_end_matches('0').strip_suffix('.')
+            } else {
+                None
+            };
             parse_int(whole.unwrap_or(&text)).and_then(|number| number.try_into().ok()).unwrap_or(0)
         }
         _ => 0,

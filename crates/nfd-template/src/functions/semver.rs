@@ -96,7 +96,7 @@ fn derived<'a>(cx: &Context<'a>, from: Value<'a>, version: &Version) -> Result<V
 fn increment<'a>(cx: &Context<'a>, value: Value<'a>, index: usize) -> Result<Value<'a>> {
     let Version { mut release, prerelease, .. } = version(cx, value)?;
     // The next patch after a pre-release is its release.
-    let step = u64::from(index < 2 || prerelease.is_empty());
+    let step = if index == 2 && !prerelease.is_empty() { 0 } else { 1 };
     release[index] =
         release[index].checked_add(step).ok_or_else(|| fault!("the number would overflow"))?;
     release[index + 1..].fill(0);
@@ -140,7 +140,7 @@ struct Bound {
 fn constraint(text: &str) -> Option<Vec<Vec<Bound>>> {
     let within_limits =
         text.len() <= MAX_CONSTRAINT_BYTES && text.split("||").count() <= MAX_ALTERNATIVES;
-    within_limits.then(|| text.split("||").map(bounds).collect())?
+    if within_limits { text.split("||").map(bounds).collect() } else { None }
 }
 
 fn bounds(mut rest: &str) -> Option<Vec<Bound>> {

@@ -161,7 +161,10 @@ fn split<'a>(bytes: &'a [u8], separator: &'a [u8], limit: usize) -> impl Iterato
             [] => Some(text::characters(&bytes[..bytes.len().min(4)]).next()?.1.len()),
             _ => finder.find(bytes),
         };
-        let Some(end) = end.filter(|_| pieces_left > 0) else { return Some(bytes) };
+        if pieces_left == 0 {
+            return Some(bytes);
+        }
+        let Some(end) = end else { return Some(bytes) };
         rest = Some(&bytes[end + separator.len()..]);
         Some(&bytes[..end])
     })

@@ -66,7 +66,8 @@ fn parse(url: &str) -> Option<[(&'static str, Vec<u8>); 8]> {
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
     };
     let (scheme, mut path) = match url.split_once(':').filter(|(before, _)| !before.contains('/')) {
-        Some((scheme, rest)) => (is_scheme(scheme).then(|| scheme.to_ascii_lowercase())?, rest),
+        Some((scheme, rest)) if is_scheme(scheme) => (scheme.to_ascii_lowercase(), rest),
+        Some(_) => return None,
         None => (String::new(), url),
     };
     let opaque =
@@ -107,9 +108,11 @@ fn hostname(host: &str) -> Option<&str> {
 
 /// `user[:password]`, escaped in the canonical way.
 fn user_info(text: &str) -> Option<String> {
+    if !text.bytes().all(|byte| is_plain(byte, ":!$&'()*+,;=%@")) {
+        return None;
+    }
     let parts = text.splitn(2, ':').map(|part| Some(escape(&unescape(part, |_| true)?, USER)));
-    let valid = text.bytes().all(|byte| is_plain(byte, ":!$&'()*+,;=%@"));
-    Some(parts.collect::<Option<Vec<_>>>().filter(|_| valid)?.join(":"))
+    Some(parts.collect::<Option<Vec<_>>>()?.join(":"))
 }
 
 fn join<'a>(cx: &Context<'a>, parts: Value<'a>) -> Result<Value<'a>> {

@@ -13,11 +13,13 @@ pub(super) fn read(rest: &mut &str) -> Option<Result<Constant>> {
         let text = number_text(rest);
         Some(number(text).ok_or_else(|| fault!("{text} is not a number, or is out of range")))
     } else if eat(rest, "'") {
-        let code = character(rest, '\'').filter(|_| eat(rest, "'")).map(|unit| match unit {
-            Unit::Char(c) => u32::from(c).into(),
-            Unit::Byte(byte) => byte.into(),
-        });
-        Some(code.map(Constant::Int).ok_or_else(|| fault!("malformed character constant")))
+        let unit = character(rest, '\'');
+        let is_closed = unit.is_some() && eat(rest, "'");
+        Some(match unit {
+            Some(Unit::Char(c)) if is_closed => Ok(Constant::Int(u32::from(c).into())),
+            Some(Unit::Byte(byte)) if is_closed => Ok(Constant::Int(byte.into())),
+            _ => Err(fault!("malformed character constant")),
+        })
     } else {
         Some(string(rest)?.map(Constant::Str))
     }
@@ -90,6 +92,9 @@ fn number(text: &str) -> Option<Constant> {
             None => Constant::Complex(0.0, finite(parts)?),
         });
     }
-    let float = || finite(text).filter(|_| text.contains(['.', 'e', 'E', 'p', 'P']));
-    parse_int(text).map(Constant::Int).or_else(|| float().map(Constant::Float))
+    match parse_int(text) {
+        Some(whole) => Some(Constant::Int(whole)),
+        None if text.contains(['.', 'e', 'E', 'p', 'P']) => finite(text).map(Constant::Float),
+        None => None,
+    }
 }

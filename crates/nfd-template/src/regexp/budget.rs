@@ -2,10 +2,9 @@
 
 use regex_automata::nfa::thompson::WhichCaptures;
 
+use super::error::BUDGET_BYTES;
 use super::{Regexp, RegexpError};
-use crate::{Error, Template};
 
-pub(super) const BYTES: usize = 32 << 20;
 /// What even the smallest pattern takes, besides what its engine reports.
 pub(super) const OVERHEAD_BYTES: usize = 2 << 10;
 
@@ -26,17 +25,12 @@ impl RegexpBudget {
         compiled
     }
 
-    /// [`Template::parse`]. Once the budget is spent, each render compiles the template's patterns.
-    pub fn template(&mut self, source: &str) -> Result<Template, Error> {
-        Template::parse_within(source, self)
-    }
-
     pub(crate) fn spent() -> Self {
-        Self { spent: BYTES }
+        Self { spent: BUDGET_BYTES }
     }
 
     pub(crate) fn is_spent(&self) -> bool {
-        self.spent >= BYTES
+        self.spent >= BUDGET_BYTES
     }
 
     pub(crate) fn charge(&mut self, bytes: usize) {
@@ -52,7 +46,7 @@ mod tests {
     #[test]
     fn templates_draw_on_it_and_outlast_it() {
         let source = r#"{{ regexMatch "^a+$" "aa" }}"#;
-        let mut budget = RegexpBudget { spent: BYTES - 1 };
+        let mut budget = RegexpBudget { spent: BUDGET_BYTES - 1 };
         budget.template(source).unwrap();
         assert_eq!(budget.regexp("a").unwrap_err(), RegexpError::TooMany);
 

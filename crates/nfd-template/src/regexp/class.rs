@@ -40,8 +40,10 @@ pub(super) fn unicode(name: &str) -> Option<ClassUnicode> {
         return Some(ClassUnicode::empty());
     }
     let is_code = name.len() == 4 && !FOUR_LETTER_SCRIPTS.contains(&&*name);
-    lookup(&format!(r"\p{{gc={name}}}"))
-        .or_else(|| lookup(&format!(r"\p{{sc={name}}}")).filter(|_| !is_code))
+    match lookup(&format!(r"\p{{gc={name}}}")) {
+        None if !is_code => lookup(&format!(r"\p{{sc={name}}}")),
+        category => category,
+    }
 }
 
 /// The class that a pattern in the `regex` crate's own syntax stands for.

@@ -2,6 +2,7 @@
 
 mod budget;
 pub(crate) mod class;
+mod error;
 mod lazy;
 mod overlap;
 mod syntax;
@@ -9,11 +10,10 @@ mod syntax;
 use regex_automata::{meta, nfa::thompson::WhichCaptures};
 
 pub use budget::RegexpBudget;
+pub use error::RegexpError;
+use error::{MAX_COMPILED_BYTES, MAX_PATTERN_BYTES};
 pub use lazy::LazyRegexp;
 
-const MAX_PATTERN_BYTES: usize = 64 << 10;
-const MAX_COMPILED_BYTES: usize = 1 << 20;
-const MAX_NESTING: u32 = 64;
 pub(crate) const SEARCH_CACHE_BYTES: usize = 64 << 10;
 
 /// A regular expression with the syntax and meaning of Go's `regexp` package.
@@ -24,33 +24,6 @@ pub struct Regexp {
     pub(crate) group_names: Vec<String>,
     /// How many places in the pattern a search can be at, which bounds its work for each byte.
     pub(crate) positions: usize,
-}
-
-/// Why a pattern is not a [`Regexp`].
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum RegexpError {
-    /// The pattern is malformed.
-    #[error("{problem}: `{fragment}`")]
-    Syntax {
-        /// What is wrong.
-        problem: &'static str,
-        /// The part of the pattern at fault.
-        fragment: String,
-    },
-    /// The pattern or its compiled form is over the size limit.
-    #[error(
-        "over the regexp size limit of {} KiB as written or {} KiB compiled",
-        MAX_PATTERN_BYTES >> 10,
-        MAX_COMPILED_BYTES >> 10
-    )]
-    TooLarge,
-    /// Groups and repetitions are nested too deeply.
-    #[error("over the regexp nesting limit of {MAX_NESTING}")]
-    TooDeep,
-    /// Earlier patterns have used up the [`RegexpBudget`].
-    #[error("over the limit of {} MiB for all compiled regexps of one object", budget::BYTES >> 20)]
-    TooMany,
 }
 
 impl Regexp {
@@ -97,6 +70,7 @@ impl Regexp {
 
 #[cfg(test)]
 mod tests {
+    use super::error::MAX_NESTING;
     use super::*;
 
     #[test]

@@ -2,7 +2,8 @@
 
 use regex_syntax::hir::{Capture, Class, ClassUnicode, Dot, Hir, Look, Repetition};
 
-use super::{MAX_COMPILED_BYTES, MAX_NESTING, RegexpError, class};
+use super::error::{MAX_COMPILED_BYTES, MAX_NESTING};
+use super::{RegexpError, class};
 use crate::text;
 
 const MAX_REPEAT: u32 = 1000;
@@ -289,7 +290,9 @@ impl<'a> Parser<'a> {
                 self.next().map(String::from)
             };
             let name = name.unwrap_or_default();
-            negated ^= name.starts_with('^');
+            if name.starts_with('^') {
+                negated = !negated;
+            }
             let class = class::unicode(name.strip_prefix('^').unwrap_or(&name));
             class.ok_or_else(|| self.error("unknown Unicode class"))?
         } else {

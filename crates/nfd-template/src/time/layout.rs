@@ -1,6 +1,24 @@
 //! Layouts, which spell a format by how it shows `Mon Jan 2 15:04:05 MST 2006`.
 
-use super::{MONTHS, Time, WEEKDAYS};
+use super::Time;
+
+pub(crate) const MONTHS: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
+
+pub(crate) const WEEKDAYS: [&str; 7] =
+    ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Unit {
@@ -127,13 +145,15 @@ impl Time<'_> {
             Item::Number(unit, width, ' ') => format!("{:width$}", self.number(unit)),
             Item::Number(unit, width, _) => {
                 let number = self.number(unit);
-                format!("{number:0width$}", width = width + usize::from(number < 0))
+                let width_with_sign = if number < 0 { width + 1 } else { width };
+                format!("{number:0width_with_sign$}")
             }
             Item::MonthName { short } => name(MONTHS[local.month() as usize - 1], short).into(),
             Item::WeekdayName { short } => {
                 name(WEEKDAYS[local.weekday().to_sunday_zero_offset() as usize], short).into()
             }
-            Item::Meridiem(words) => words[usize::from(local.hour() >= 12)].into(),
+            Item::Meridiem([morning, _]) if local.hour() < 12 => morning.into(),
+            Item::Meridiem([_, afternoon]) => afternoon.into(),
             Item::ZoneName if self.zone.is_empty() => {
                 self.show(Item::Offset { zulu: false, parts: 2, separator: "" })
             }

@@ -4,26 +4,10 @@ mod layout;
 mod parse;
 
 use jiff::{SignedDuration, Span, Timestamp, civil::DateTime};
+pub(crate) use layout::{MONTHS, WEEKDAYS};
 pub(crate) use parse::parse;
 
 use crate::error::{Fault, Result, fault};
-
-pub(crate) const MONTHS: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
-pub(crate) const WEEKDAYS: [&str; 7] =
-    ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 

@@ -106,16 +106,24 @@ impl<'a> Reader<'a> {
         let after = self.rest.strip_prefix(['.', ',']).unwrap_or("");
         let available = after.bytes().take_while(u8::is_ascii_digit).count();
         let count = count.unwrap_or(available);
-        if (1..=available).contains(&count) {
+        if count > available {
+            return None;
+        }
+        if count > 0 {
             self.nanosecond = format!("{:0<9.9}", &after[..count]).parse().ok()?;
             self.rest = &after[count..];
         }
-        (count <= available).then_some(())
+        Some(())
     }
 
     fn offset(&mut self, parts: usize, separator: &str) -> Option<i32> {
-        let sign =
-            if eat(&mut self.rest, "-") { -1 } else { eat(&mut self.rest, "+").then_some(1)? };
+        let sign = if eat(&mut self.rest, "-") {
+            -1
+        } else if eat(&mut self.rest, "+") {
+            1
+        } else {
+            return None;
+        };
         let mut seconds = 0;
         for (unit, max, before) in
             [(3600, 24, ""), (60, 60, separator), (1, 60, separator)].into_iter().take(parts)
@@ -144,7 +152,8 @@ impl<'a> Reader<'a> {
                 {
                     capitals.len()
                 }
-                None => hours(rest).filter(|_| rest.len() >= 3)?,
+                None if rest.len() >= 3 => hours(rest)?,
+                None => return None,
             };
         self.rest = &rest[length..];
         Some(&rest[..length])

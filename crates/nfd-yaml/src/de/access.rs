@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{DeserializeSeed, Error as _, MapAccess, SeqAccess, Visitor};
 
+use super::attempt::{Fault, Lesson};
 use super::value::Value;
-use super::{Fault, Lesson};
 use crate::{Node, WarningKind};
 
 pub(super) struct Items<'a, 'de, I> {

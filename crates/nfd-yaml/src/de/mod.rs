@@ -5,19 +5,17 @@
 //! *type* and starts again. There are at most as many attempts as the target has fields and types.
 
 mod access;
+mod attempt;
 mod value;
 
-use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
-use std::fmt;
 use std::marker::PhantomData;
-use std::mem::{Discriminant, discriminant};
 
-use serde::de::{DeserializeOwned, Expected, Unexpected};
+use serde::de::DeserializeOwned;
 
+use self::attempt::Attempt;
 use self::value::Value;
-use crate::tree::Identity;
-use crate::{Error, ErrorKind, Location, MAX_WARNINGS, Node, Warning, WarningKind, Yaml, text};
+use crate::{Error, ErrorKind, MAX_WARNINGS, Node, Warning, WarningKind, Yaml};
 
 /// A value, and what was odd about the text it came from.
 #[derive(Debug)]
@@ -27,6 +25,20 @@ pub struct Reading<T> {
     pub value: T,
     /// At most 1,000, in the order of the text.
     pub warnings: Vec<Warning>,
+}
+
+impl Yaml {
+    /// Reads the first document, and warns if there are more.
+    pub fn read<T: DeserializeOwned>(&self) -> Result<Reading<T>, Error> {
+        read_layers(&[self])
+    }
+}
+
+impl Node<'_> {
+    /// Reads this node and all below it.
+    pub fn read<T: DeserializeOwned>(self) -> Result<Reading<T>, Error> {
+        read(self, &[])
+    }
 }
 
 /// Reads the first document of each file, each over those before it.
@@ -48,10 +60,7 @@ pub fn read_layers<T: DeserializeOwned>(layers: &[&Yaml]) -> Result<Reading<T>, 
     Ok(reading)
 }
 
-pub(crate) fn read<T: DeserializeOwned>(
-    top: Node<'_>,
-    below: &[Node<'_>],
-) -> Result<Reading<T>, Error> {
+fn read<T: DeserializeOwned>(top: Node<'_>, below: &[Node<'_>]) -> Result<Reading<T>, Error> {
     let mut lessons = HashSet::new();
     loop {
         let attempt = Attempt { lessons, ..Attempt::default() };
@@ -69,86 +78,5 @@ pub(crate) fn read<T: DeserializeOwned>(
             let location = fault.location.map_or_else(|| top.location(), |location| *location);
             return Err(Error::new(location, ErrorKind::Value(fault.message)));
         }
-    }
-}
-
-/// A struct's visitor type, and the name of one of its fields.
-type Field = (&'static str, &'static str);
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Lesson {
-    /// This field has no empty value, so a null there counts as absent.
-    SkipNull(Field),
-    /// This type asks for anything, but takes numbers and booleans only as text.
-    WantsText(&'static str),
-}
-
-#[derive(Default)]
-struct Attempt {
-    lessons: HashSet<Lesson>,
-    learned: Cell<Option<Lesson>>,
-    /// How many numbers and booleans went to types that asked for anything.
-    guesses: Cell<usize>,
-    warnings: RefCell<Vec<Warning>>,
-    /// Aliases lead to one node many times.
-    warned: RefCell<HashSet<(Identity, Discriminant<WarningKind>)>>,
-}
-
-impl Attempt {
-    fn warn(&self, node: Node<'_>, kind: impl FnOnce() -> WarningKind) {
-        let mut warnings = self.warnings.borrow_mut();
-        if warnings.len() < MAX_WARNINGS {
-            let kind = kind();
-            if self.warned.borrow_mut().insert((node.identity(), discriminant(&kind))) {
-                warnings.push(Warning { location: node.location(), kind });
-            }
-        }
-    }
-
-    fn warn_duplicate(&self, loser: Node<'_>, winner: Node<'_>) {
-        self.warn(loser, || WarningKind::DuplicateKey { winning_line: winner.line() });
-    }
-}
-
-/// An error on its way up, which gets its location from the first node that it passes.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-struct Fault {
-    message: String,
-    location: Option<Box<Location>>,
-}
-
-impl Fault {
-    fn expected(wanted: impl fmt::Display, found: Unexpected<'_>) -> Self {
-        let found = match found {
-            Unexpected::Unit | Unexpected::Option => "nothing".to_owned(),
-            Unexpected::Seq => "a list".to_owned(),
-            Unexpected::Map => "a map".to_owned(),
-            Unexpected::Str(string) => format!("the string {:?}", text::shorten(string)),
-            other => other.to_string(),
-        };
-        serde::de::Error::custom(format_args!("expected {wanted}, found {found}"))
-    }
-}
-
-impl serde::de::Error for Fault {
-    fn custom<T: fmt::Display>(message: T) -> Self {
-        Self { message: message.to_string(), location: None }
-    }
-
-    fn invalid_type(found: Unexpected<'_>, wanted: &dyn Expected) -> Self {
-        Self::expected(wanted, found)
-    }
-
-    fn invalid_value(found: Unexpected<'_>, wanted: &dyn Expected) -> Self {
-        Self::expected(wanted, found)
-    }
-
-    fn unknown_variant(found: &str, known: &'static [&'static str]) -> Self {
-        Self::expected(format_args!("one of {}", known.join(", ")), Unexpected::Str(found))
-    }
-
-    fn missing_field(field: &'static str) -> Self {
-        Self::custom(format_args!("expected a value for the key `{field}`"))
     }
 }

@@ -4,7 +4,8 @@ use std::any::type_name;
 
 use serde::de::{DeserializeSeed, Deserializer, Error as _, Unexpected, Visitor};
 
-use super::{Attempt, Fault, Field, Lesson, access};
+use super::access;
+use super::attempt::{Attempt, Fault, Field, Lesson};
 use crate::scalar::{self, Number};
 use crate::{Kind, Node, WarningKind, duration, text};
 
@@ -33,7 +34,9 @@ impl<'a, 'de> Value<'a, 'de> {
     pub(super) fn feed<S: DeserializeSeed<'de>>(mut self, seed: S) -> Result<S::Value, Fault> {
         let Attempt { lessons, learned, guesses, .. } = self.attempt;
         let wants_text = Lesson::WantsText(type_name::<S>());
-        self.as_text |= !lessons.is_empty() && lessons.contains(&wants_text);
+        if !lessons.is_empty() && lessons.contains(&wants_text) {
+            self.as_text = true;
+        }
         let guessed = guesses.get();
         seed.deserialize(self).map_err(|fault| {
             if fault.location.is_none() {
@@ -69,11 +72,11 @@ impl<'a, 'de> Value<'a, 'de> {
     }
 
     fn number(self) -> Option<Number> {
-        (self.node.kind() == Kind::Number).then(|| scalar::number(self.node.written()))?
+        if self.node.kind() == Kind::Number { scalar::number(self.node.written()) } else { None }
     }
 
     fn boolean(self) -> Option<bool> {
-        (self.node.kind() == Kind::Bool).then(|| scalar::boolean(self.node.written()))?
+        if self.node.kind() == Kind::Bool { scalar::boolean(self.node.written()) } else { None }
     }
 
     fn integer<T: TryFrom<i64> + TryFrom<u64>>(self, min: i128, max: i128) -> Result<T, Fault> {

@@ -8,6 +8,8 @@ use nfd_api::SIGN;
 use nfd_tests::*;
 use serde_json::{Value, json};
 
+use crate::caught_up::{discoveries, until_another_round, until_caught_up};
+
 const CONFIG: &str = "etc/kubernetes/node-feature-discovery/nfd-worker.conf";
 const ON: &str = "core: {compactFeatures: true, sleepInterval: 1s}";
 const OFF: &str = "core: {sleepInterval: 1s}";
@@ -124,6 +126,7 @@ fn the_form_comes_and_goes_and_mixes_without_a_change_to_any_node() {
     let [a, b] = [0, 1].map(|at| until_some("it is compact", || machines[at].set()));
     assert_eq!((a, cluster.list(SETS).len()), (b, 2), "one set, and the sign");
     assert!(machines[0].object().to_string().len() < plain.to_string().len() / 2);
+    until_caught_up(&cluster);
     stays("nothing changes", || state() == before);
 
     drop(first);
@@ -133,10 +136,12 @@ fn the_form_comes_and_goes_and_mixes_without_a_change_to_any_node() {
     // The sign alone, since the plain node has the set.
     until_eq(|| second.user.count("get", "nodefeaturesets"), 1);
     let writes = workers[0].user.writes();
+    until_another_round(|| discoveries(&workers[0]));
     stays("idle workers write nothing", || workers[0].user.writes() == writes);
 
     machines[0].root.write(CONFIG, OFF);
     until_eq(|| machines[0].object()["spec"].take(), plain);
+    until_caught_up(&cluster);
     stays("nothing changes", || state() == before);
     machines[1].set_kernel("m");
     machines[1].until_label("deep", "m");
@@ -270,6 +275,7 @@ fn unused_sets_are_collected() {
 
     let gc = cluster.gc().arg("-gc-interval=1s").start();
     until("the old set is gone", || cluster.find(&old).is_none());
+    until_another_round(|| gc.user.count("list", "nodefeaturesets"));
     stays("the new one and the sign stay", || cluster.list(SETS).len() == 2);
     cluster.delete(&format!("{NODES}/n"));
     until_eq(|| gc.metric("nfd_gc_objects_deleted_total{kind=\"NodeFeatureSet\"}"), Some(2.0));

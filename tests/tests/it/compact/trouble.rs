@@ -39,7 +39,9 @@ fn a_restarted_master_takes_a_missing_or_false_set_for_unknown_until_the_worker_
 
     for data in [None, Some(other), Some(json!("not gzip"))] {
         cluster.delete(&set);
-        data.inspect(|data| add_set(&cluster, &set, data));
+        if let Some(data) = &data {
+            add_set(&cluster, &set, data);
+        }
         // Nothing but the unknown set may keep the labels.
         let options = "-options={nodeFeatureGracePeriod: 0s, guards: {lossDelay: 0s}}";
         let master = master(&cluster).arg(options).start();
@@ -71,6 +73,7 @@ fn a_running_master_keeps_the_last_features_until_a_new_set_is_there() {
     let before = version(&cluster, "n");
     publish(new);
     until_eq(|| master.metric(WAITING), Some(1.0));
+    until_caught_up(&cluster);
     stays("the node is left alone", || version(&cluster, "n") == before);
     add_set(&cluster, &set, &data);
     machine.until_label("deep", "m");
@@ -103,6 +106,7 @@ fn a_taken_name_that_cannot_be_freed_costs_only_the_saving() {
     let workers = [&machine, &newcomer].map(|one| one.worker().start());
     newcomer.until_label("deep", "y");
     assert_eq!((machine.set(), newcomer.set()), (None, None));
+    until_another_round(|| discoveries(&workers[1]));
     stays("it does not fight", || workers[1].user.count("delete", "nodefeaturesets") == 1);
     assert_eq!(workers[1].log().matches("plain form").count(), 1, "{}", workers[1].log());
 

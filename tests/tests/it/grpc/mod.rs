@@ -11,6 +11,7 @@ use nfd_tests::*;
 use serde_json::{Value, json};
 
 use self::certificates::{Authority, Mounted, Secret};
+use crate::caught_up::until_nodes_judged;
 
 /// grpcurl, which shares no code with us.
 #[derive(Clone)]
@@ -40,7 +41,11 @@ impl Caller {
         command.args(["-proto", "labeler.proto", "-d", &request.to_string()]);
         command.args([&format!("127.0.0.1:{}", self.port), "labeler.Labeler/SetLabels"]);
         let output = command.output().unwrap();
-        output.status.success().then_some(()).ok_or(String::from_utf8(output.stderr).unwrap())
+        if output.status.success() {
+            Ok(())
+        } else {
+            Err(String::from_utf8(output.stderr).unwrap())
+        }
     }
 
     fn label(&self, node: &str, value: &str) -> Result<(), String> {
@@ -130,6 +135,7 @@ fn a_refused_caller_changes_nothing() {
 
     // Had that last report been stored, it would apply now.
     cluster.add_node("later");
+    until_nodes_judged(&cluster, &master);
     stays("no node is written", || master.user.writes() == 0);
     call(authority.for_host("n1"), "n1").unwrap();
     assert_eq!(cluster.label("n1", "a").as_deref(), Some("1"));
@@ -176,7 +182,8 @@ fn labels_outlast_a_restart_until_the_node_reports() {
     Caller::plaintext(port).label("n1", "1").unwrap();
     assert!(master.terminate().success());
 
-    let (_master, port) = serve(launch());
+    let (master, port) = serve(launch());
+    until_nodes_judged(&cluster, &master);
     stays("the label is kept", || cluster.label("n1", "a").is_some());
     Caller::plaintext(port).call(json!({"node_name": "n1", "labels": {"b": "1"}})).unwrap();
     assert_eq!(tracked(&cluster), "b");

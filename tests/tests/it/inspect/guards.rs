@@ -2,6 +2,7 @@ use nfd_tests::{Cluster, RULES, items, stays, text, until, until_eq, until_some}
 use serde_json::{Value, json};
 
 use super::*;
+use crate::caught_up::until_caught_up;
 
 const NODES: [&str; 6] = ["cpu-1", "cpu-2", "cpu-3", "gpu-1", "gpu-2", "gpu-3"];
 
@@ -56,12 +57,14 @@ fn an_eviction_of_most_nodes_is_held_until_the_rule_allows_it() {
     let _restarted = cluster.master().arg("-enable-taints").start();
     let rule = format!("{RULES}/oops");
     cluster.patch(&rule, annotations(ALLOW_EVICTION, Some("example.com/other")));
+    until_caught_up(&cluster);
     stays("neither a restart nor another key releases it", || tainted(&cluster) == 0);
 
     cluster.patch(&rule, annotations(ALLOW_EVICTION, Some("example.com/drain")));
     until_eq(|| tainted(&cluster), 6);
     until_eq(|| ready(&cluster, "oops")["status"].clone(), "True");
     cluster.patch(&rule, annotations(ALLOW_EVICTION, None));
+    until_caught_up(&cluster);
     stays("a taint that is in place is not new", || tainted(&cluster) == 6);
 }
 
@@ -103,6 +106,7 @@ fn a_paused_node_keeps_an_emergency_edit_until_it_is_resumed() {
         .shows(1, &["1 of 2 nodes would change", "1 node: paused (the node is paused)"]);
     cluster.set_rules("site", rules("2"));
     until_eq(|| cluster.label("other", "seen"), Some("2".to_owned()));
+    until_caught_up(&cluster);
     stays("nothing is written", || cluster.node("paused")["metadata"] == edited["metadata"]);
     plugin.run(&["explain", "paused"]).shows(
         0,

@@ -6,6 +6,7 @@ use nfd_tests::{Cluster, FEATURES, NODES, RULES, items, stays, text, until, unti
 use serde_json::{Value, json};
 
 use super::*;
+use crate::caught_up::until_caught_up;
 
 /// All that is on the Nodes but NFD's own annotations: values by node, kind and name.
 type Contents = BTreeMap<[String; 3], String>;
@@ -148,6 +149,7 @@ fn diff_predicts_exactly_what_the_master_does() {
                 None => cluster.delete(&path),
             }
             until_eq(|| contents(&cluster), predicted.clone());
+            until_caught_up(&cluster);
             stays("the master does no more", || contents(&cluster) == predicted);
         }
     }

@@ -26,7 +26,9 @@ fn section(name: &str, heading: &str) -> String {
 fn sections(page: &str) -> Vec<(String, String)> {
     let (mut sections, mut in_code) = (Vec::<(String, String)>::new(), false);
     for line in page.split_inclusive('\n') {
-        in_code ^= line.starts_with("```");
+        if line.starts_with("```") {
+            in_code = !in_code;
+        }
         if line.starts_with('#') && !in_code {
             sections.push((line.trim_start_matches('#').trim().to_owned(), String::new()));
         } else if let Some((_, text)) = sections.last_mut() {

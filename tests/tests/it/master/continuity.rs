@@ -29,7 +29,7 @@ fn a_workers_features_outlive_its_object_for_the_grace_period() {
     drop(first);
     delete_worker_object(&cluster);
     let second = master(&cluster, json!({})).start();
-    assert_no_write(&second);
+    assert_no_write(&cluster, &second);
     assert_eq!(second.metric("nfd_master_nodes_without_worker"), Some(1.0));
     watch.assert_none_lost();
     drop(second);
@@ -60,6 +60,7 @@ fn a_rebuilt_machine_inherits_nothing() {
         cluster.delete(&format!("{NODES}/n1"));
         let node = cluster.add_node("n1");
         until_label(&cluster, "n1", "seen", "1");
+        until_caught_up(&cluster);
         stays("it has no features", || outputs(&cluster, "n1") == ["label ~/seen=1"]);
         node["metadata"]["uid"].clone()
     };
@@ -91,6 +92,7 @@ fn a_deleted_rule_counts_a_little_longer() {
     let before = version();
 
     cluster.delete(&format!("{RULES}/gpu"));
+    until_caught_up(&cluster);
     stays("the node is untouched", || version() == before);
     cluster.add_rules("gpu", gpu_rules());
     until_status(&cluster, "gpu", "Evaluated");
@@ -173,6 +175,9 @@ fn what_goes_with_a_slowly_deleted_crd_still_counts() {
         delete_crd_slowly(&cluster, "nodefeatures", format!("{FEATURES}/elsewhere"));
     master.until_logged("being deleted");
     until("the rule object is gone", || cluster.find(&format!("{RULES}/gpu")).is_none());
+    until("it has asked about the deletion", || {
+        master.user.requests().iter().any(|one| one.verb == "list" && one.name == "gpu")
+    });
     stays_for(Duration::from_secs(3), "nothing goes", || outputs(&cluster, "n1") == before);
 
     restore_rules();
@@ -219,9 +224,10 @@ fn an_object_that_cannot_be_read_keeps_its_last_good_value() {
         until("the lax schema is in force", || spoil().status == 200);
     }
     until_status(&cluster, "gpu", "Unreadable");
+    until_caught_up(&cluster);
     stays("the node is untouched", || outputs(&cluster, "n1") == GPU_OUTPUTS);
 
     // A new master has no good value, and so no ground for removing anything.
     drop(master);
-    assert_no_write(&super::master(&cluster, json!({})).start());
+    assert_no_write(&cluster, &super::master(&cluster, json!({})).start());
 }

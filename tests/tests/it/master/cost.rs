@@ -30,7 +30,7 @@ fn one_request_per_changed_node_and_none_otherwise() {
     drop(first);
 
     let master = master(&cluster, json!({})).start();
-    assert_no_write(&master);
+    assert_no_write(&cluster, &master);
     assert_eq!(master.user.writes(), 0);
 
     let spent = || (requests(&master), evaluations(&master));
@@ -44,6 +44,8 @@ fn one_request_per_changed_node_and_none_otherwise() {
     let noted = json!({"metadata": {"annotations": {"example.com/note": "1"}}});
     cluster.patch(&format!("{RULES}/gpu"), noted);
     stays("heartbeats and unread features cost nothing", || spent() == idle);
+    until_caught_up_on_nodes(&cluster, &master);
+    assert_eq!(spent(), (idle.0, idle.1 + MARKER_EVALUATIONS));
 
     // Yet it has kept up with both: the rule sees the feature, and no patch is stale.
     let term =
@@ -53,6 +55,7 @@ fn one_request_per_changed_node_and_none_otherwise() {
         .add_rules("new", json!([{"name": "new", "labels": {"new": "1"}, "matchFeatures": terms}]));
     witness.check();
     until_eq(|| requests(&master), idle.0 + 6);
+    until_caught_up_on_nodes(&cluster, &master);
     stays("that is all", || requests(&master) == idle.0 + 6);
 }
 

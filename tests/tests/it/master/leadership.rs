@@ -41,7 +41,8 @@ fn a_leader_that_shuts_down_hands_over_to_a_warm_standby() {
     let as_standby = lists();
     assert!(leader.terminate().success());
     until_leading(&standby, true);
-    assert_no_write(&standby);
+    until_caught_up(&cluster);
+    assert_no_write(&cluster, &standby);
     cluster.set_rules("round", always(json!({"round": "2"})));
     witness.check();
     assert_eq!(lists(), as_standby);
@@ -63,6 +64,8 @@ fn a_leader_that_was_paused_past_its_lease_writes_nothing_more() {
     let writes = node_writes(&paused);
     paused.signal(Signal::SIGCONT);
     until_leading(&paused, false);
+    let runs = r#"nfd_master_nodefeaturerule_processing_duration_seconds_count{name="new"}"#;
+    until("it has run the new rule", || paused.metric(runs).is_some());
     stays("the old leader stands by", || paused.is_ready() && node_writes(&paused) == writes);
     witness.check();
 
@@ -101,6 +104,7 @@ fn it_waits_for_another_holder_by_that_holders_duration_and_not_by_its_clock() {
     cluster.create(LEASES, json!({"metadata": {"name": LEASE}, "spec": spec}));
     let master = replica(&cluster, 2).start();
     let waits = || master.user.writes() + master.user.count("update", "leases") == 0;
+    until_another_round(|| master.user.count("get", "leases"));
     nfd_tests::stays_for(std::time::Duration::from_secs(3), "it stands by", waits);
 
     cluster.patch(&format!("{LEASES}/{LEASE}"), json!({"spec": {"leaseDurationSeconds": 1}}));

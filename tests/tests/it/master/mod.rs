@@ -24,6 +24,11 @@ use nfd_tests::{
 };
 use serde_json::{Value, json};
 
+use crate::caught_up::{
+    MARKER_EVALUATIONS, until_another_round, until_caught_up, until_caught_up_on_nodes,
+    until_nodes_judged,
+};
+
 /// The start of the keys of NFD's own annotations.
 const OWN: &str = "nfd.node.kubernetes.io/";
 
@@ -176,8 +181,9 @@ fn node_writes(master: &Daemon) -> usize {
 
 /// Asserts that a master that is up to date leaves all Nodes alone.
 #[track_caller]
-fn assert_no_write(master: &Daemon) {
+fn assert_no_write(cluster: &ControlPlane, master: &Daemon) {
     until("it has evaluated a node", || evaluations(master) > 0.0);
+    until_nodes_judged(cluster, master);
     stays("it has written no Node", || node_writes(master) == 0);
 }
 

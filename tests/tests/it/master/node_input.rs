@@ -39,6 +39,8 @@ fn only_what_a_rule_reads_of_a_node_costs_an_evaluation() {
     patch_status(&cluster, "n1", json!({"conditions": [ready], "nodeInfo": info}));
     relabel(&cluster, "n1", json!({"a.io/rack": "7"}));
     stays("nothing is evaluated", || evaluations(&master) == idle);
+    until_caught_up_on_nodes(&cluster, &master);
+    assert_eq!(evaluations(&master), idle + MARKER_EVALUATIONS);
 
     // Yet a new rule finds both.
     let labels = json!({"rack": "@node.label.a.io/rack", "os": "@node.info.osImage"});
@@ -71,6 +73,7 @@ fn nothing_that_nfd_writes_or_is_told_comes_back_as_the_node() {
     until_event(&cluster, "theirs", "OutputRejected", "a rule reads it from node.label");
     until_event(&cluster, "pool", "TrackedLabel", "a.io/pool");
     assert_eq!(until_status(&cluster, "pool", "TrackedLabel").matched_nodes, 1);
+    until_caught_up(&cluster);
     stays("each of the two is written once", || node_writes(&master) == 2);
 }
 

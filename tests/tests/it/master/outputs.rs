@@ -146,7 +146,7 @@ fn no_publish_writes_nothing() {
     let cluster = Cluster::take();
     gpu_node(&cluster);
     let master = master(&cluster, json!({})).arg("-no-publish").start();
-    assert_no_write(&master);
+    assert_no_write(&cluster, &master);
     assert_eq!(master.user.writes(), 0);
 }
 

@@ -37,8 +37,10 @@ fn each_setting_takes_effect_on_reload() {
     write("enableTaints: [");
     master.until_logged("keeping the previous config");
     stays("the old config holds", || present() == "---xxxx-");
+    let before = evaluations(&master);
     write("noPublish: true");
     until_eq(|| master.metric("nfd_master_config_last_reload_successful"), Some(1.0));
+    until("it has tried the new config", || evaluations(&master) > before);
     stays("nothing is published", || present() == "---xxxx-");
     write("enableTaints: true");
     until_eq(present, "xx-xxxxx");

@@ -31,7 +31,7 @@ fn taking_over_writes_nothing() {
     patch_status(&cluster, "n1", json!({"capacity": resources, "allocatable": resources}));
     let before = contents(&cluster.node("n1"));
     let master = master(&cluster, json!({})).start();
-    assert_no_write(&master);
+    assert_no_write(&cluster, &master);
 
     // Releases before v0.15 also left their versions on the Node.
     let versions =
@@ -173,9 +173,10 @@ fn the_node_counts_and_quantities_mean_the_same_under_upstreams_crd() {
     ]);
     let check = || {
         assert_eq!(cluster.add_rules("new", rules.clone())["spec"]["rules"], rules);
-        let _master = master(&cluster, json!({"ruleRemovalDelay": "0s"})).start();
+        let master = master(&cluster, json!({"ruleRemovalDelay": "0s"})).start();
         let all = ["label a.io/pool=train", "label ~/count=1", "label ~/pool=1", "label ~/size=1"];
         until_outputs(&cluster, "big", all);
+        until_nodes_judged(&cluster, &master);
         stays("none matches the other", || outputs(&cluster, "small") == ["label a.io/pool=web"]);
         cluster.delete(&format!("{RULES}/new"));
         until_outputs(&cluster, "big", ["label a.io/pool=train"]);

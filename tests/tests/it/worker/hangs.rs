@@ -29,6 +29,12 @@ impl Machine {
     }
 }
 
+fn has_open(worker: &Daemon, file: &Path) -> bool {
+    let file = file.canonicalize().unwrap();
+    let mut descriptors = fs::read_dir(format!("/proc/{}/fd", worker.id())).unwrap().flatten();
+    descriptors.any(|one| fs::read_link(one.path()).is_ok_and(|target| target == file))
+}
+
 #[test]
 fn a_read_that_hangs_keeps_its_value_and_stops_nothing_else() {
     let machine = Machine::new("core: {sleepInterval: 1s, removalDelay: 0s}");
@@ -58,6 +64,7 @@ fn probes_are_answered_while_the_worker_waits_for_a_read() {
     let marker = machine.write("custom.d/rules.hangs", "");
     let worker = machine.hanging_worker().spawn();
     until("it is alive", || worker.page("/healthz").is_some());
+    until("it is reading the file", || has_open(&worker, &machine.path("custom.d/rules")));
     stays("it is not ready", || !worker.is_ready() && worker.page("/healthz").is_some());
     fs::remove_file(marker).unwrap();
     until_eq(|| machine.label("late"), "1");

@@ -42,7 +42,9 @@ pub(super) fn read(scan: &Scan<'_>, processor: &Processor) -> AttributeSet {
             switch,
             is_on(host, &format!("sys/module/{module}/parameters/{parameter}"), on),
         );
-        if let Some(count) = count.filter(|_| security.get(switch).is_some()) {
+        if let Some(count) = count
+            && security.get(switch).is_some()
+        {
             security.set(count, capacity(host, parameter));
         }
     }

@@ -27,7 +27,9 @@ pub(super) fn read(host: &Host, wanted: &[String]) -> Result<Option<AttributeSet
 fn parameters(line: &str) -> impl Iterator<Item = &str> {
     let mut quoted = false;
     let separates = move |c: char| {
-        quoted ^= c == '"';
+        if c == '"' {
+            quoted = !quoted;
+        }
         c.is_ascii_whitespace() && !quoted
     };
     line.split(separates).filter(|word| !word.is_empty()).take_while(|word| *word != "--")

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use flate2::read::MultiGzDecoder;
 use nfd_features::{AttributeSet, FlagSet};
 
-use super::Parsed;
+use super::parsed::Parsed;
 use crate::Host;
 use crate::error::{Error, Result};
 use crate::host::{MAX_FILE_BYTES, decode};

@@ -3,16 +3,15 @@
 mod cmdline;
 mod kconfig;
 mod modules;
-
-use std::path::{Path, PathBuf};
+mod parsed;
 
 use nfd_features::{AttributeSet, Features, FlagSet};
 
 use self::kconfig::Kconfig;
+use self::parsed::Parsed;
 use super::{attribute, attributes, split_digits, true_labels};
 use crate::descriptor::Descriptor;
 use crate::error::Result;
-use crate::host::Stamp;
 use crate::scan::{Scan, Source};
 use crate::{Config, FeatureInfo, Host, Labels, Values};
 
@@ -57,7 +56,9 @@ impl Source for Kernel {
     fn discover(&mut self, scan: &mut Scan<'_>) {
         let host = scan.host;
         let release = host.attribute("/proc/sys/kernel/osrelease");
-        let release = release.inspect(|release| self.release.clone_from(release));
+        if let Ok(release) = &release {
+            self.release.clone_from(release);
+        }
         let release_is_unknown = release.is_err() && self.release.is_none();
         scan.set(VERSION, release.map(|release| release.as_deref().map(version)));
         scan.set(CMDLINE, cmdline::read(host, &scan.config.kernel.cmdline_opts));
@@ -123,37 +124,8 @@ fn version(release: &str) -> AttributeSet {
         for name in ["major", "minor", "revision"] {
             let (number, after) = split_digits(rest);
             parts.push((name, number));
-            rest = after.strip_prefix('.').filter(|_| !number.is_empty()).unwrap_or_default();
+            rest = if number.is_empty() { "" } else { after.strip_prefix('.').unwrap_or_default() };
         }
     }
     parts.into_iter().collect()
-}
-
-/// What a large file held, so that it is not read again until it changes.
-struct Parsed<T>(Option<(PathBuf, Stamp, T)>);
-
-impl<T> Default for Parsed<T> {
-    fn default() -> Self {
-        Self(None)
-    }
-}
-
-impl<T> Parsed<T> {
-    fn get(
-        &mut self,
-        host: &Host,
-        path: &Path,
-        read: impl FnOnce() -> Result<Option<T>>,
-    ) -> Result<Option<&T>> {
-        let Some(stamp) = host.stamp(path)? else { return Ok(None) };
-        if self.0.as_ref().is_none_or(|(old, stamped, _)| old != path || *stamped != stamp) {
-            let Some(value) = read()? else { return Ok(None) };
-            self.0 = Some((path.to_owned(), stamp, value));
-        }
-        Ok(self.last())
-    }
-
-    fn last(&self) -> Option<&T> {
-        self.0.as_ref().map(|(_, _, value)| value)
-    }
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use nfd_features::{AttributeSet, Features, FlagSet};
 
-use super::{Parsed, check_mounts};
+use super::check_mounts;
+use super::parsed::Parsed;
 use crate::Host;
 use crate::error::Result;
 use crate::scan::Scan;

@@ -104,7 +104,10 @@ fn state_and_speed(host: &Host, port: &Path) -> Result<(Option<String>, Option<u
 fn megabits(rate: &str) -> Option<u64> {
     let (gigabits, _) = rate.split_once(" Gb/sec")?;
     let (whole, tenths) = gigabits.split_once('.').unwrap_or((gigabits, "0"));
-    let tenths = tenths.parse::<u8>().ok().filter(|_| tenths.len() == 1)?;
+    if tenths.len() != 1 {
+        return None;
+    }
+    let tenths = tenths.parse::<u8>().ok()?;
     let megabits = u64::from(whole.parse::<u32>().ok()?) * 1000 + u64::from(tenths) * 100;
     (megabits > 0).then_some(megabits)
 }

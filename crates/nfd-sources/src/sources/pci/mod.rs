@@ -16,6 +16,7 @@ use nfd_features::{AttributeSet, Features, InstanceSet};
 
 use self::link::Links;
 use super::{DeviceNaming, instances, true_labels};
+use crate::config::PCI_LABEL_FIELDS;
 use crate::descriptor::Descriptor;
 use crate::error::Result;
 use crate::scan::{Record, Scan, Source};
@@ -23,8 +24,6 @@ use crate::{Config, Entry, FeatureInfo, Host, Labels, PciConfig, Values};
 
 const DEVICE: &str = "pci.device";
 const FOLDER: &str = "sys/bus/pci/devices";
-pub(crate) const LABEL_FIELDS: [&str; 5] =
-    ["class", "vendor", "device", "subsystem_vendor", "subsystem_device"];
 const IOMMU_TYPE: &str = "iommu_group/type";
 const TOTAL_VFS: &str = "sriov_totalvfs";
 
@@ -100,7 +99,7 @@ impl Source for Pci {
         let PciConfig { device_class_whitelist: classes, device_label_fields: chosen } =
             &config.pci;
         let default = PciConfig::default().device_label_fields;
-        let naming = DeviceNaming::new(classes, &LABEL_FIELDS, chosen, &default);
+        let naming = DeviceNaming::new(classes, &PCI_LABEL_FIELDS, chosen, &default);
         let named = instances(features, DEVICE).filter_map(|device| {
             let name = naming.name(device)?;
             let has_vfs = device.get(TOTAL_VFS).is_some();
@@ -135,7 +134,9 @@ impl Pci {
             // No inode is 0 on disk, so a device that failed to read is tried again next time.
             let inode = if scan.failures() > failures { 0 } else { entry.inode };
             let Some(function) = function else {
-                changed |= old.is_some();
+                if old.is_some() {
+                    changed = true;
+                }
                 continue;
             };
             let is_gpu = has_class(function.attributes.get("class"), &gpu::CLASSES);
@@ -149,7 +150,9 @@ impl Pci {
                 }
                 device.finish()
             });
-            changed |= old.is_none_or(|old| old.function != function || old.fresh != fresh);
+            if old.is_none_or(|old| old.function != function || old.fresh != fresh) {
+                changed = true;
+            }
             self.known.insert(entry.name, Known { inode, function, fresh });
         }
         self.links.end_run();
@@ -227,11 +230,12 @@ fn read_function(scan: &Scan<'_>, address: &OsStr) -> Option<Function> {
     let Some(path) = scan.follow(&entry) else {
         return Some(Function { path: entry, has_link: false, attributes: device.kept()? });
     };
-    for name in LABEL_FIELDS {
+    for name in PCI_LABEL_FIELDS {
         let id = |text: String| {
             let digits = text.strip_prefix("0x").unwrap_or(&text);
             // The programming interface, which follows class and subclass, is left out.
-            digits.get(..4).filter(|_| name == "class").unwrap_or(digits).to_owned()
+            let digits = if name == "class" { digits.get(..4).unwrap_or(digits) } else { digits };
+            digits.to_owned()
         };
         device.set(name, scan.host.attribute(path.join(name)).map(|text| text.map(id)));
         device.get(name)?;

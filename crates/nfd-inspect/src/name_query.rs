@@ -3,13 +3,13 @@
 use nfd_rules::Effect;
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Asked {
+pub(crate) struct NameQuery {
     /// `key`, or for a taint perhaps `key:Effect`.
     pub(crate) name: String,
     pub(crate) value: Option<String>,
 }
 
-impl Asked {
+impl NameQuery {
     /// Takes `key`, `key=value`, `key:Effect` and `key=value:Effect`.
     pub(crate) fn parse(text: &str) -> Self {
         let Some((key, value)) = text.split_once('=') else {
@@ -43,8 +43,8 @@ mod tests {
             ("a.io/k=v:NoExecute", "a.io/k:NoExecute", Some("v")),
         ] {
             assert_eq!(
-                Asked::parse(text),
-                Asked { name: name.into(), value: value.map(Into::into) }
+                NameQuery::parse(text),
+                NameQuery { name: name.into(), value: value.map(Into::into) }
             );
         }
     }

@@ -9,9 +9,10 @@ use nfd_policy::Kind;
 use super::jobs::{Write, describe};
 use super::node::{Node, SyncState, version};
 use super::refusals::{Finding, is_refusal};
-use super::{Fleet, Lane, Name};
+use super::{Fleet, Lane};
 use crate::events::{Cause, Notice, listed, shortened};
 use crate::guards::Key;
+use crate::name::Name;
 use crate::{ReportError, is_transient};
 
 /// How long the watch gets to deliver a change that is known to have happened.
@@ -51,7 +52,9 @@ impl Fleet {
                 node.sync = SyncState::Behind { version: version(&written), read_at };
                 // The guard counts taints, so without a watch they are read back.
                 let taints = write.plan.changes.iter().any(|change| change.kind == Kind::Taint);
-                check_again |= self.awaited.contains(name) || taints && !watched;
+                if self.awaiting_answer.contains(name) || (taints && !watched) {
+                    check_again = true;
+                }
                 self.go_on_after_refusal(name, now);
             }
             Ok(None) => check_again = true,
@@ -78,7 +81,10 @@ impl Fleet {
         error: &Error,
         now: Instant,
     ) {
-        let Some(node) = self.nodes.get_mut(name).filter(|_| is_refusal(error)) else {
+        if !is_refusal(error) {
+            return self.on_failure(name, error, now);
+        }
+        let Some(node) = self.nodes.get_mut(name) else {
             return self.on_failure(name, error, now);
         };
         let keys = plan.changes.iter().map(|change| Key::new(change.kind, &change.name)).collect();
@@ -100,7 +106,7 @@ impl Fleet {
                     self.refused_elsewhere.clear();
                 }
                 self.refused_elsewhere.extend(keys.into_iter().take(MOST_SUSPECTS));
-                self.settle(name, Err(ReportError::Write(error.clone())));
+                self.answer_report(name, Err(ReportError::Write(error.clone())));
             }
             Finding::Hopeless => return self.on_failure(name, error, now),
         }
@@ -141,7 +147,9 @@ impl Fleet {
     }
 
     fn on_failure(&mut self, name: &Name, error: &Error, now: Instant) {
-        if let Some(pause) = error.retry_after().filter(|_| error.code() == Some(429)) {
+        if error.code() == Some(429)
+            && let Some(pause) = error.retry_after()
+        {
             self.throttled_until = Some(now + pause);
         }
         let Some(node) = self.nodes.get_mut(name) else {
@@ -156,7 +164,7 @@ impl Fleet {
         if node.pace.failed(error, now) && error.code().is_some() {
             tracing::warn!("{error}; retrying until it works");
         }
-        self.settle(name, Err(ReportError::Write(error.clone())));
+        self.answer_report(name, Err(ReportError::Write(error.clone())));
         self.check(name, Lane::Bulk);
     }
 }

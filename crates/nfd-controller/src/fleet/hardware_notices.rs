@@ -17,7 +17,7 @@ const MOST_GISTS: usize = 6;
 const MOST_NAMES: usize = 3;
 
 /// The changes of one kind. Each kind has its own, so that a rollout does not bury a lost GPU.
-pub(super) struct Bulletin {
+pub(super) struct HardwareNotices {
     cause: Cause,
     /// What was told within the last period.
     told: Vec<(Instant, Notice)>,
@@ -34,7 +34,7 @@ struct Sum {
     has_other_gists: bool,
 }
 
-impl Bulletin {
+impl HardwareNotices {
     pub(super) fn new(reason: Reason) -> Self {
         Self { cause: reason.into(), told: Vec::new(), sum: None, last_sum: None }
     }

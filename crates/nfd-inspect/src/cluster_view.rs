@@ -8,7 +8,7 @@ use nfd_api::{NodeFeatureObject, RuleStatus, RulesObject};
 use nfd_controller::{Cluster, RuleObject};
 use nfd_patcher::NodeState;
 use nfd_policy::names::{ALLOW_EVICTION, ALLOW_REMOVAL};
-use nfd_policy::{Config, Input, NodeFacts, Report, RuleSet};
+use nfd_policy::{Config, FeatureReport, Input, NodeFacts, RuleSet};
 
 use crate::workers::Workers;
 use crate::{Error, Master};
@@ -17,7 +17,7 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Nodes with their NodeFeatures, the rules, and the master's config.
 #[derive(Debug)]
-pub struct Fleet {
+pub struct ClusterView {
     pub(crate) master: Master,
     pub(crate) nodes: BTreeMap<Arc<str>, Node>,
     /// What a master would list. None if the Nodes are not known.
@@ -52,7 +52,7 @@ pub struct Objects {
 #[derive(Debug, Default)]
 pub(crate) struct Node {
     pub(crate) state: Option<NodeState>,
-    pub(crate) reports: Vec<Report>,
+    pub(crate) reports: Vec<FeatureReport>,
     /// Its worker's sets cannot be had, so its features are unknown.
     pub(crate) is_hidden: bool,
     /// What stands for the Node where that is not known.
@@ -66,7 +66,7 @@ impl Node {
         self.state.as_ref().map_or(&self.assumed, NodeState::facts).clone()
     }
 
-    pub(crate) fn workers_report(&self, config: &Config, name: &str) -> Option<&Report> {
+    pub(crate) fn workers_report(&self, config: &Config, name: &str) -> Option<&FeatureReport> {
         self.reports.iter().find(|report| report.is_workers(config, name))
     }
 }
@@ -78,7 +78,7 @@ pub(crate) fn hides_node(object: &NodeFeatureObject, config: &Config) -> bool {
         && object.node.as_ref() == Some(&object.name)
 }
 
-impl Fleet {
+impl ClusterView {
     /// Sorts a cluster's objects by node, and leaves out those that the master leaves out.
     pub fn new(master: Master, objects: Objects) -> Self {
         let Objects { nodes, features, rules, namespaces, now } = objects;
@@ -128,7 +128,7 @@ impl Fleet {
     }
 
     /// One node of which nothing is known but its NodeFeatures, and no rules.
-    pub fn offline(mut master: Master, node: &str, reports: Vec<Report>) -> Self {
+    pub fn offline(mut master: Master, node: &str, reports: Vec<FeatureReport>) -> Self {
         let own = reports.iter().find(|report| &*report.name == node);
         if let (Some(own), "") = (own, master.config.namespace.as_str()) {
             master.config.namespace = own.namespace.to_string();
@@ -172,7 +172,7 @@ impl Fleet {
         for key in [ALLOW_EVICTION, ALLOW_REMOVAL] {
             let is_managed =
                 meta.annotations.get(LAST_APPLIED).is_some_and(|last| last.contains(key));
-            if let Some(keys) = meta.annotations.get(key).filter(|_| !is_managed) {
+            if !is_managed && let Some(keys) = meta.annotations.get(key) {
                 self.lasting_allowances.insert((meta.name.as_str().into(), key), keys.to_owned());
             }
         }
@@ -236,7 +236,7 @@ impl Fleet {
     }
 
     /// The NodeFeatures that count for a node.
-    pub fn reports(&self, node: &str) -> Result<&[Report], Error> {
+    pub fn reports(&self, node: &str) -> Result<&[FeatureReport], Error> {
         Ok(&self.node(node)?.reports)
     }
 
