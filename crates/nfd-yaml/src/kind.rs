@@ -1,6 +1,6 @@
 //! The kinds of value in a file.
 
-/// What a [`Node`] is.
+/// What a [`Node`](crate::Node) is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// `null`, `~` or nothing.

@@ -1,7 +1,7 @@
 //! Reading nodes into serde types.
 //!
 //! serde does not tell a format what a field's type is until its key has been handed over, nor what
-//! an untagged enum would accept. So a reading that trips over either notes a [`Lesson`] about that
+//! an untagged enum would accept. So a reading that trips over either notes a `Lesson` about that
 //! *type* and starts again. There are at most as many attempts as the target has fields and types.
 
 mod access;
