@@ -301,7 +301,9 @@ fn shared_devices_are_told_of_and_listed_without_fetching_the_kernel_config() {
     assert!(machine.object()["spec"]["features"]["instances"]["pci.device"].is_null());
     std::fs::remove_dir_all(machine.root.path().join("sys/bus/pci/devices/0000:3f:00.0")).unwrap();
     machine.publish_once();
-    let events = || cluster.list("/api/v1/events").into_iter().map(|mut one| one["message"].take());
+    // The API server has Events of its own.
+    let of_nodes = "/api/v1/events?fieldSelector=involvedObject.kind%3DNode";
+    let events = || cluster.list(of_nodes).into_iter().map(|mut one| one["message"].take());
     until_eq(|| Vec::from_iter(events()), ["accelerator fff0:fff0 is gone: 0000:3f:00.0"]);
     until_eq(|| master.metric("nfd_master_accelerators"), Some(63.0));
 
