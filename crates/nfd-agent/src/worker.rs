@@ -165,7 +165,9 @@ impl<P: Publisher> Worker<P> {
             return Ok(());
         }
         if !self.has_recalled {
-            self.publisher.recall().await?.inspect(|published| tracker.seed(published));
+            if let Some(published) = self.publisher.recall().await? {
+                tracker.seed(&published);
+            }
             self.has_recalled = true;
         }
         let outcome = self.publisher.publish(tracker.current(), &self.config.core).await;

@@ -48,8 +48,10 @@ impl Client {
             })?,
             None => match select(Kubeconfig::read(), context).await {
                 Ok(config) => config,
-                Err(cause) => (kube::Config::incluster().ok().filter(|_| context.is_none()))
-                    .ok_or_else(|| ConnectError::NoCluster(cause.to_string()))?,
+                Err(cause) => match (kube::Config::incluster(), context) {
+                    (Ok(config), None) => config,
+                    _ => return Err(ConnectError::NoCluster(cause.to_string())),
+                },
             },
         };
         log_in(config).await.map_err(|cause| ConnectError::Setup(with_advice(cause.to_string())))

@@ -41,10 +41,14 @@ impl GrpcFlags {
     /// The port of health and metrics, if any. With gRPC alone that is `-metrics`, or else `-port`
     /// if it was given and gRPC does not need it.
     pub fn http_port(&self, common: &CommonFlags, is_port_taken_by_grpc: bool) -> Option<u16> {
-        match self.old_ports.metrics {
-            _ if !self.is_grpc_only(common) => Some(common.port()),
-            Some(port) => Some(port).filter(|&port| port != 0),
-            None => common.port.filter(|_| !is_port_taken_by_grpc).or(Some(DEFAULT_METRICS_PORT)),
+        if !self.is_grpc_only(common) {
+            return Some(common.port());
+        }
+        match (self.old_ports.metrics, common.port) {
+            (Some(0), _) => None,
+            (Some(metrics), _) => Some(metrics),
+            (None, Some(port)) if !is_port_taken_by_grpc => Some(port),
+            (None, _) => Some(DEFAULT_METRICS_PORT),
         }
     }
 

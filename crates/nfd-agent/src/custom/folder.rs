@@ -40,8 +40,9 @@ impl Folder {
         for path in paths {
             let mut file =
                 before.remove(&path).unwrap_or_else(|| RuleFile { path, ..RuleFile::default() });
-            if !unfinished.iter().any(|name| file.path.ends_with(name)) {
-                changed |= file.reload(host);
+            let is_being_written = unfinished.iter().any(|name| file.path.ends_with(name));
+            if !is_being_written && file.reload(host) {
+                changed = true;
             }
             self.files.push(file);
         }

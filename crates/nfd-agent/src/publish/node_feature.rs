@@ -133,7 +133,7 @@ impl NodeFeaturePublisher {
     }
 
     /// Credentials that were refused may have been rotated, so the next attempt reads them again.
-    fn note(&mut self, failure: &Error) {
+    fn forget_refused_login(&mut self, failure: &Error) {
         if failure.code() == Some(401) {
             self.client = None;
         }
@@ -291,19 +291,23 @@ impl NodeFeaturePublisher {
 impl Publisher for NodeFeaturePublisher {
     async fn recall(&mut self) -> Result<Option<Found>, PublishError> {
         let client = self.connect().await?;
-        Ok(self.read_back(&client).await.inspect_err(|error| self.note(error))?)
+        Ok(self.read_back(&client).await.inspect_err(|error| self.forget_refused_login(error))?)
     }
 
     async fn publish(&mut self, found: &Found, config: &CoreConfig) -> Result<(), PublishError> {
         self.check_nothing_is_forgotten(found, config)?;
         let client = self.connect().await?;
         let wanted = self.wanted(&client, found, config).await;
-        let wanted = wanted.inspect_err(|error| self.note(error))?;
-        let outcome = self.write(&client, &wanted).await.inspect(|()| self.forgotten.clear());
-        outcome.inspect_err(|error| self.note(error)).map_err(|cause| match is_too_large(&cause) {
-            true => PublishError::TooLarge { cause, largest: largest(&wanted.spec.features) },
-            false => cause.into(),
-        })
+        let wanted = wanted.inspect_err(|error| self.forget_refused_login(error))?;
+        if let Err(cause) = self.write(&client, &wanted).await {
+            self.forget_refused_login(&cause);
+            return Err(match is_too_large(&cause) {
+                true => PublishError::TooLarge { cause, largest: largest(&wanted.spec.features) },
+                false => cause.into(),
+            });
+        }
+        self.forgotten.clear();
+        Ok(())
     }
 
     fn next_check(&mut self, config: &CoreConfig) -> Option<Duration> {

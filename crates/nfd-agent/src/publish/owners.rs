@@ -61,9 +61,11 @@ impl Owners {
                     owners.extend(self.daemon_set.clone());
                     continue;
                 }
-                OwnerRef::Ds => daemon_set(client, worker)
-                    .await?
-                    .inspect(|it| self.daemon_set = Some(it.clone())),
+                OwnerRef::Ds => {
+                    let lookup = daemon_set(client, worker).await?;
+                    self.daemon_set = lookup.as_ref().ok().cloned();
+                    lookup
+                }
             };
             match lookup {
                 Ok(owner) => owners.push(owner),

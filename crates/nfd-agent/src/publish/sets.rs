@@ -126,7 +126,9 @@ impl Sets {
             } else if let Err(obstacle) = outcome {
                 if let Obstacle::Request(error) = &obstacle {
                     self.retry_if_passing(error)?;
-                    has_failed |= is_passing(error);
+                    if is_passing(error) {
+                        has_failed = true;
+                    }
                 }
                 problems.push(obstacle.describe(&reference));
             }
@@ -242,7 +244,9 @@ impl Entry {
         {
             Ok(created) => {
                 tracing::info!("stored {feature} in {path}");
-                versions.extend(is_new.then(|| (Instant::now(), feature)));
+                if is_new {
+                    versions.push((Instant::now(), feature));
+                }
                 self.copy = Some(Checked { version: created.resource_version, verdict: Ok(()) });
                 Ok(())
             }

@@ -149,10 +149,8 @@ impl Session {
                 Authorization::Bearer(token) => request.bearer_auth(token),
             };
             let response = self.send(request).await?;
-            match content::header(&response, header::LOCATION)
-                .filter(|_| response.status().is_redirection())
-            {
-                Some(location) => {
+            match content::header(&response, header::LOCATION) {
+                Some(location) if response.status().is_redirection() => {
                     url = url
                         .join(location)
                         .map_err(|error| Error::bad_answer("a redirect", error))?;
@@ -162,7 +160,7 @@ impl Session {
                         return Ok(response);
                     }
                 }
-                None => return Ok(response),
+                _ => return Ok(response),
             }
         }
         Err(Error::bad_answer("a redirect", format!("more than {MAX_REDIRECTS} in a row")))

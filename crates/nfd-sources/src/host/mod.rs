@@ -263,9 +263,11 @@ impl Host {
             Files::Disk(disk) => self.watched(path, || disk.read_link(path)),
             Files::Memory(tree) => tree.read_link(path),
         };
-        let note =
-            |target: &PathBuf| self.record(|tree| tree.insert(path, Node::Link(target.clone())));
-        Ok(self.found(path, target)?.inspect(note))
+        let target = self.found(path, target)?;
+        if let Some(target) = &target {
+            self.record(|tree| tree.insert(path, Node::Link(target.clone())));
+        }
+        Ok(target)
     }
 
     fn watched<T>(&self, path: &Path, read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {

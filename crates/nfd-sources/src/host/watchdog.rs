@@ -81,7 +81,9 @@ impl Watchdog {
                 let mut progress = reads.progress();
                 looks = if progress.begun == last_begun { looks + 1 } else { 1 };
                 last_begun = progress.begun;
-                if let Some(path) = progress.current.take_if(|_| looks >= LOOKS) {
+                if looks >= LOOKS
+                    && let Some(path) = progress.current.take()
+                {
                     progress.is_abandoned = true;
                     break path;
                 }

@@ -91,8 +91,12 @@ impl<'c, 'a> Search<'c, 'a> {
         let mut found = self.regexp.engine.find_iter(self.text);
         let mut from = 0;
         std::iter::from_fn(move || {
-            let next = self.pay(from).map(|()| found.next().inspect(|found| from = found.end()));
-            next.map(|found| found.map(|found| found.range())).transpose()
+            if let Err(error) = self.pay(from) {
+                return Some(Err(error));
+            }
+            let next = found.next()?;
+            from = next.end();
+            Some(Ok(next.range()))
         })
     }
 

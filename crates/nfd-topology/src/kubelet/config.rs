@@ -44,8 +44,9 @@ impl FromStr for ConfigUri {
     fn from_str(text: &str) -> Result<Self, Error> {
         let path = text.strip_prefix("file://").or(text.strip_prefix("file:"));
         let place = match path {
-            Some(path) => path.starts_with('/').then(|| Place::File(path.into())),
-            None => text.parse().ok().filter(|_| text.starts_with("https://")).map(Place::Configz),
+            Some(path) if path.starts_with('/') => Some(Place::File(path.into())),
+            None if text.starts_with("https://") => text.parse().ok().map(Place::Configz),
+            _ => None,
         };
         place.map(Self).ok_or_else(|| Error::ConfigUri(text.into()))
     }
