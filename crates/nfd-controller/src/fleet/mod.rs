@@ -47,6 +47,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
+use nfd_basics::BoundedCache;
 use nfd_features::{AttributeSet, Pool};
 use nfd_policy::Config;
 
@@ -79,6 +80,9 @@ enum Phase {
     Starting,
     Running,
 }
+
+/// How many refused items are remembered, to be tried first when another node's write is refused.
+const MOST_SUSPECTS: usize = 128;
 
 /// The master's cache and planner.
 ///
@@ -120,7 +124,7 @@ pub struct Fleet {
     /// Since when some watch has not been current.
     blind_since: Option<Instant>,
     /// What the API server has lately refused on some node.
-    refused_elsewhere: BTreeSet<Key>,
+    refused_elsewhere: BoundedCache<Key, ()>,
     /// The API server asked for a pause until then.
     throttled_until: Option<Instant>,
 
@@ -183,7 +187,7 @@ impl Fleet {
             next_expiry: None,
             publishing: Publishing::default(),
             blind_since: None,
-            refused_elsewhere: BTreeSet::new(),
+            refused_elsewhere: BoundedCache::new(MOST_SUSPECTS),
             throttled_until: None,
             awaiting_answer: BTreeSet::new(),
             trials: Trials::default(),

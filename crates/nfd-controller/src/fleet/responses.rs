@@ -6,6 +6,7 @@ use nfd_api::Error;
 use nfd_patcher::{NodeState, Plan};
 use nfd_policy::Kind;
 
+use super::MOST_SUSPECTS;
 use super::jobs::{Write, describe};
 use super::node::{Node, SyncState, version};
 use super::refusals::{Finding, is_refusal};
@@ -18,7 +19,6 @@ use crate::{ReportError, is_transient};
 /// How long the watch gets to deliver a change that is known to have happened.
 const WATCH_PATIENCE: Duration = Duration::from_secs(5);
 const LOOK_UP_PAUSE: Duration = Duration::from_secs(1);
-const MOST_SUSPECTS: usize = 64;
 
 impl Fleet {
     /// Takes what [`Plan::apply`] returned for a [`Job::Write`].
@@ -90,7 +90,7 @@ impl Fleet {
         let keys = plan.changes.iter().map(|change| Key::new(change.kind, &change.name)).collect();
         let why = error.to_string();
         let is_suspect =
-            |key: &Key| why.contains(key.listed()) || self.refused_elsewhere.contains(key);
+            |key: &Key| why.contains(key.listed()) || self.refused_elsewhere.get(key).is_some();
         match node.refusals.get_or_insert_default().refused(keys, is_suspect, now) {
             Finding::Narrowed => {}
             Finding::Refused(keys) => {
@@ -102,10 +102,9 @@ impl Fleet {
                     &subject,
                     &shortened(why),
                 ));
-                if self.refused_elsewhere.len() >= MOST_SUSPECTS {
-                    self.refused_elsewhere.clear();
+                for key in keys.into_iter().take(MOST_SUSPECTS) {
+                    self.refused_elsewhere.insert(key, ());
                 }
-                self.refused_elsewhere.extend(keys.into_iter().take(MOST_SUSPECTS));
                 self.answer_report(name, Err(ReportError::Write(error.clone())));
             }
             Finding::Hopeless => return self.on_failure(name, error, now),
