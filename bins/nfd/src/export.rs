@@ -4,7 +4,7 @@ use nfd_terminal::Outcome;
 use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
 
-use crate::Error;
+use crate::error::Error;
 use crate::machine::Machine;
 use crate::output::Output;
 

@@ -1,17 +1,19 @@
 //! `nfd`: what a worker would find on a machine, and whether an image can run there.
 
 mod compat;
+mod error;
 mod export;
 mod machine;
 mod output;
 mod snapshot;
 
 use std::io;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use nfd_terminal::{Outcome, Shell};
+
+use crate::error::Error;
 
 /// Node Feature Discovery on the command line.
 #[derive(Parser)]
@@ -44,18 +46,6 @@ enum Command {
         /// The shell
         shell: Shell,
     },
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    #[error(transparent)]
-    Host(#[from] nfd_sources::Error),
-    #[error(transparent)]
-    Config(#[from] nfd_yaml::Error),
-    #[error("cannot write {}: {cause}", path.display())]
-    Write { path: PathBuf, cause: io::Error },
-    #[error("a snapshot is not text; give --path, or redirect the output")]
-    BinaryToTerminal,
 }
 
 /// Runs the program. The image holds several programs in one file, which calls this.

@@ -6,7 +6,7 @@ use nfd_agent::{Config, Discovery, Found};
 use nfd_sources::{CONFIG_FILE, Host, SourceName};
 use nfd_yaml::Yaml;
 
-use crate::Error;
+use crate::error::Error;
 
 #[derive(clap::Args)]
 pub(crate) struct Machine {

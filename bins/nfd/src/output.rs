@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 
-use crate::Error;
+use crate::error::Error;
 
 #[derive(clap::Args)]
 pub(crate) struct Output {

@@ -3,7 +3,7 @@
 use nfd_sources::Snapshot;
 use nfd_terminal::Outcome;
 
-use crate::Error;
+use crate::error::Error;
 use crate::machine::{self, Machine};
 use crate::output::Output;
 

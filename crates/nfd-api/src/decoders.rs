@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::{Error as _, IgnoredAny};
 use serde_json::value::RawValue;
 
-use crate::sets::Unresolved;
+use crate::form::Unresolved;
 use crate::{
     DecodeError, Decoder, Form, GroupSpec, GroupStatus, Meta, RuleSpec, RuleStatus, Writer,
 };

@@ -44,6 +44,8 @@ mod decoders;
 mod error;
 mod extent;
 #[cfg(feature = "client")]
+mod form;
+#[cfg(feature = "client")]
 mod guard_status;
 #[cfg(feature = "client")]
 mod list;
@@ -97,6 +99,8 @@ pub use decoders::{
 #[cfg(feature = "client")]
 pub use error::Error;
 #[cfg(feature = "client")]
+pub use form::{Form, WANTS_COMPACT};
+#[cfg(feature = "client")]
 pub use guard_status::{GuardStatus, Hit, Hold, Item, LastGood};
 pub use meta::{Meta, Owner};
 #[cfg(feature = "client")]
@@ -113,7 +117,7 @@ pub use resources::{
     SetSpec,
 };
 #[cfg(feature = "client")]
-pub use sets::{Form, SIGN, SetError, StoredSet, WANTS_COMPACT};
+pub use sets::{SIGN, SetError, StoredSet};
 #[cfg(feature = "client")]
 pub use watch::{Event, Watcher};
 #[cfg(feature = "client")]

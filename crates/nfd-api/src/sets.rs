@@ -4,47 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
-use nfd_features::compact::{Fault, Partial, Reference, SetId, Unpacked, is_compact};
-use nfd_features::{AttributeSet, Pool};
+use nfd_features::Pool;
+use nfd_features::compact::{Fault, Partial, Reference, SetId, Unpacked};
 use nfd_policy::FeatureReport;
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
+use crate::form::{Form, Unresolved};
 use crate::{
     API_VERSION, Client, DecodeError, Error, Meta, NODE_FEATURE_SETS, NodeFeatureObject, SetSpec,
 };
 
 /// The name of the empty NodeFeatureSet by which a master says that it reads the compact form.
 pub const SIGN: &str = "master-reads-v1";
-/// On a NodeFeature, the annotation that says that its worker has `core.compactFeatures` on.
-pub const WANTS_COMPACT: &str = "nfd.node.kubernetes.io/worker.compact-features";
 const PARALLEL_READS: usize = 8;
 /// After this many failed requests no more are sent: each could take its whole deadline.
 const MOST_FAILED_REQUESTS: usize = PARALLEL_READS;
-
-/// How a NodeFeature holds its large sets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Form {
-    /// In itself.
-    Plain,
-    /// In itself, although its worker would rather refer to them.
-    PlainForNow,
-    /// In NodeFeatureSets.
-    Compact,
-}
-
-impl Form {
-    pub(crate) fn of(meta: &Meta, report: Option<&FeatureReport>) -> Self {
-        if report.is_some_and(|report| is_compact(&report.features)) {
-            Self::Compact
-        } else if meta.annotations.get(WANTS_COMPACT).is_some() {
-            Self::PlainForNow
-        } else {
-            Self::Plain
-        }
-    }
-}
 
 /// Why a set cannot be used.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -67,13 +42,6 @@ pub struct StoredSet {
     /// Its data, unchecked.
     #[serde(default)]
     pub spec: SetSpec,
-}
-
-/// What a compact object says, while some of its sets are missing.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Unresolved {
-    features: Partial,
-    labels: AttributeSet,
 }
 
 fn error(message: impl std::fmt::Display) -> DecodeError {

@@ -13,8 +13,8 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::feeds::Input;
-use crate::is_transient;
 use crate::name::Name;
+use crate::transient::is_transient;
 
 /// Later changes of NodeFeatures wait while a set is fetched, so that they stay in order.
 const FETCH_DEADLINE: Duration = Duration::from_secs(10);

@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
 
 use crate::election::Gate;
-use crate::is_transient;
+use crate::transient::is_transient;
 
 /// The same trouble on the same object is told again after this long, if it is met again.
 const REPEAT: Duration = Duration::from_secs(600);

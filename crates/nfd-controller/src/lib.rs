@@ -42,6 +42,7 @@ mod settings;
 mod status;
 #[cfg(test)]
 mod testing;
+mod transient;
 
 pub use controller::Controller;
 pub use flags::{ConfigError, ConfigFlags};
@@ -54,8 +55,3 @@ pub use fleet::{Fleet, Job, Write};
 pub use fleet::preview::{Aim, Cluster, HeldChange, HeldLoss, HeldTaint, Preview, RuleObject};
 pub use prune::{PruneError, prune};
 pub use reports::{ReportError, Reporter};
-
-/// Whether a failure is the API server's own trouble, so that the same request may work later.
-fn is_transient(error: &nfd_api::Error) -> bool {
-    matches!(error.code(), None | Some(429 | 500..))
-}

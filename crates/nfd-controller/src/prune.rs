@@ -9,7 +9,7 @@ use nfd_features::Pool;
 use nfd_patcher::{NodeDecoder, NodeState, plan_prune};
 use nfd_policy::Config;
 
-use crate::is_transient;
+use crate::transient::is_transient;
 
 const ATTEMPTS: usize = 6;
 

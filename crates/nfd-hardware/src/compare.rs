@@ -10,8 +10,8 @@ use crate::facts::{
     PERSONAL, Topic, describes_machine, facts, holds_settings, is_same_memory, memory_bytes,
 };
 use crate::kind::{Kind, Role};
+use crate::names::{DISKS, INTERFACES, MODULE_VERSIONS, PCI, RDMA_PORTS};
 use crate::pairing::Pairing;
-use crate::{DISKS, INTERFACES, MODULE_VERSIONS, PCI, RDMA_PORTS};
 
 const PRESENT: &str = "present";
 

@@ -5,9 +5,10 @@ use std::fmt;
 
 use nfd_features::{Attributes, Features, InstanceSet};
 
+use crate::classify;
 use crate::kind::{Kind, Role};
+use crate::names::{DISKS, INTERFACES, PCI, RDMA_PORTS};
 use crate::units::{disk_size, memory_size, speed};
-use crate::{DISKS, INTERFACES, PCI, RDMA_PORTS, classify};
 
 /// Stands for what is known not to be there, such as an unbound device's driver.
 pub(crate) const NONE: &str = "none";

@@ -5,8 +5,8 @@ use std::fmt;
 
 use nfd_features::{AttributeSet, Features};
 
+use crate::names::{DMI, KERNEL, MODULE_VERSIONS};
 use crate::units::memory_size;
-use crate::{DMI, KERNEL, MODULE_VERSIONS};
 
 const CPU_MODEL: &str = "cpu.model";
 const CPU_TOPOLOGY: &str = "cpu.topology";

@@ -4,7 +4,7 @@ use std::fmt;
 
 use nfd_features::Features;
 
-use crate::{DISKS, INTERFACES, PCI, RDMA_PORTS};
+use crate::names::{DISKS, INTERFACES, PCI, RDMA_PORTS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Kind {

@@ -25,6 +25,7 @@ mod compare;
 mod device;
 mod facts;
 mod kind;
+mod names;
 mod news;
 mod outliers;
 mod pairing;
@@ -34,16 +35,8 @@ mod units;
 
 pub use compare::{Difference, differences, other_differences};
 pub use facts::describes_machine;
+pub use names::PCI;
 pub use news::{Baseline, News, Reason};
 pub use outliers::{Outlier, outliers};
 pub use summary::{Cards, DiskCount, ModelCount, Summary, Totals};
 pub use units::{disk_size, memory_size};
-
-/// The feature that lists accelerators and NICs.
-pub const PCI: &str = "pci.device";
-const DISKS: &str = "storage.block";
-const RDMA_PORTS: &str = "network.rdma";
-const INTERFACES: &str = "network.device";
-const KERNEL: &str = "kernel.version";
-const MODULE_VERSIONS: &str = "kernel.moduleversion";
-const DMI: &str = "system.dmiid";

@@ -6,7 +6,7 @@ use crate::compare::{Change, changes};
 use crate::device::{Aspect, Device, NONE};
 use crate::facts::{Topic, drivers};
 use crate::kind::Role;
-use crate::{DISKS, DMI, INTERFACES, KERNEL, MODULE_VERSIONS, PCI, RDMA_PORTS};
+use crate::names::{DISKS, DMI, INTERFACES, KERNEL, MODULE_VERSIONS, PCI, RDMA_PORTS};
 
 const DEVICES: [&str; 4] = [PCI, DISKS, RDMA_PORTS, INTERFACES];
 const VERSIONS: [&str; 3] = [KERNEL, DMI, MODULE_VERSIONS];

@@ -7,10 +7,10 @@ use std::fmt;
 use nfd_features::{Features, InstanceSet};
 use serde::Serialize;
 
-use crate::PCI;
 use crate::device::{Device, cards, devices};
 use crate::facts::{Topic, facts, memory_bytes};
 use crate::kind::{Kind, Role};
+use crate::names::PCI;
 use crate::units::disk_size;
 
 /// So many PCI functions of one model.

@@ -1,11 +1,15 @@
 //! The requests that carry a plan out.
 
+use std::collections::BTreeMap;
+
 use nfd_policy::Kind;
 use nfd_rules::Taint;
 use serde::Serialize;
 
-use crate::plan::KeyChanges;
 use crate::{Change, NodeState};
+
+/// The keys of one map with their new values, or `None` to remove them.
+pub(crate) type KeyChanges = BTreeMap<String, Option<String>>;
 
 /// One JSON merge patch. An item and its tracking entry always travel in the same one, so a crash
 /// between two patches leaves no orphan.

@@ -1,13 +1,11 @@
 //! The diff of a Node against what is wanted on it. No I/O.
 
-use std::collections::BTreeMap;
-
 use nfd_features::AttributeSet;
 use nfd_policy::{Config, Kind, Quantity, Wanted};
 use nfd_rules::Taint;
 
 use crate::cursor::Cursor;
-use crate::patch::Patch;
+use crate::patch::{KeyChanges, Patch};
 use crate::tracking::{self, SHARED_TAINTS};
 use crate::{Change, NodeState, SkipReason, Skipped};
 
@@ -68,9 +66,6 @@ pub fn plan_prune(config: &Config, node: &NodeState) -> Plan {
     Planner::new(config, node, &Options::default())
         .finish(&Wanted::default(), own.map(str::to_owned))
 }
-
-/// The keys of one map with their new values, or `None` to remove them.
-pub(crate) type KeyChanges = BTreeMap<String, Option<String>>;
 
 struct Planner<'a> {
     config: &'a Config,

@@ -2,9 +2,10 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::IMAGE;
 use crate::docker;
 use crate::step::step;
+
+pub const IMAGE: &str = "node-feature-discovery:e2e";
 
 /// The images that replace the public ones.
 #[derive(Debug, Default, PartialEq)]

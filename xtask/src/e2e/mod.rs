@@ -21,14 +21,12 @@ use nfd_tests::{ControlPlane, Process, Scratch};
 
 use self::clients::Clients;
 use self::guests::Guests;
-use self::images::Images;
+use self::images::{IMAGE, Images};
 use self::kind::Kind;
 use self::kubelet::Kubelet;
 use crate::cargo::Profile;
 use crate::dist;
 use crate::step::step;
-
-const IMAGE: &str = "node-feature-discovery:e2e";
 
 /// Runs the suite on the cluster of the current context, which has to be able to pull `image`.
 pub fn current(image: &str) -> Result<()> {

@@ -9,7 +9,7 @@ pub(super) enum Error {
     #[error(transparent)]
     Registry(#[from] nfd_compat::registry::Error),
     #[error(transparent)]
-    Machine(#[from] crate::Error),
+    Machine(#[from] crate::error::Error),
     #[error(transparent)]
     Connect(#[from] nfd_api::ConnectError),
     #[error(transparent)]

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "grpc")]
 mod grpc;
+mod identity;
 mod node_feature;
 mod owners;
 mod sets;
@@ -10,10 +11,11 @@ use std::time::Duration;
 
 #[cfg(feature = "grpc")]
 pub use grpc::GrpcPublisher;
+pub use identity::Identity;
 use nfd_features::compact::Reference;
 #[cfg(feature = "grpc")]
 use nfd_grpc::CallError;
-pub use node_feature::{Identity, NodeFeaturePublisher};
+pub use node_feature::NodeFeaturePublisher;
 
 use crate::{CoreConfig, Found};
 

@@ -17,25 +17,11 @@ use serde_json::value::RawValue;
 
 use super::owners::{Owner, Owners};
 use super::sets::Sets;
-use super::{PublishError, Publisher};
+use super::{Identity, PublishError, Publisher};
 use crate::config::chosen_sources;
 use crate::{CoreConfig, Found};
 
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
-
-/// Who the worker is in its cluster.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Identity {
-    /// The name of its node.
-    pub node: String,
-    /// The namespace of its pod, and so of its NodeFeature.
-    pub namespace: String,
-    /// The name of its pod.
-    pub pod_name: Option<String>,
-    /// The UID of its pod.
-    pub pod_uid: Option<String>,
-}
 
 /// Keeps the NodeFeature that is named after the node.
 pub struct NodeFeaturePublisher {

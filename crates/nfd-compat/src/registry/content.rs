@@ -6,10 +6,8 @@ use reqwest::header::{AsHeaderName, CONTENT_TYPE};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest as _, Sha256, Sha512};
 
-use super::{
-    Error,
-    session::{self, Session},
-};
+use super::Error;
+use super::error::root_cause;
 
 /// The size that the distribution spec asks every registry to take.
 pub(super) const MAX_MANIFEST_BYTES: usize = 4 << 20;
@@ -75,24 +73,6 @@ struct Complaint {
     message: String,
 }
 
-impl Session {
-    /// Gets what a descriptor points at, from `manifests` or `blobs`.
-    pub(super) async fn fetch(
-        &mut self,
-        from: &str,
-        wanted: &Descriptor,
-        what: &'static str,
-        limit: usize,
-    ) -> Result<Vec<u8>, Error> {
-        if wanted.size > limit {
-            return Err(Error::TooLarge { what, limit });
-        }
-        let response = self.get(&self.url(&format!("{from}/{}", wanted.digest.0))?).await?;
-        let bytes = read(response, what, limit).await?;
-        wanted.digest.verify(what, &bytes).map(|()| bytes)
-    }
-}
-
 pub(super) fn header(response: &Response, name: impl AsHeaderName) -> Option<&str> {
     response.headers().get(name)?.to_str().ok()
 }
@@ -108,10 +88,8 @@ pub(super) async fn read(
     limit: usize,
 ) -> Result<Vec<u8>, Error> {
     let mut body = Vec::new();
-    while let Some(chunk) = response
-        .chunk()
-        .await
-        .map_err(|error| Error::bad_answer(what, session::root_cause(error)))?
+    while let Some(chunk) =
+        response.chunk().await.map_err(|error| Error::bad_answer(what, root_cause(error)))?
     {
         if body.len() + chunk.len() > limit {
             return Err(Error::TooLarge { what, limit });

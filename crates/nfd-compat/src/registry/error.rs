@@ -108,3 +108,11 @@ pub(super) fn quoted(text: &str) -> String {
     let shown = |c: char| if c.is_control() { c.escape_debug().collect() } else { String::from(c) };
     text.chars().take(QUOTED_CHARS).map(shown).collect()
 }
+
+/// The innermost cause, and never the address, whose query may be a signature.
+pub(super) fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes =
+        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    causes.last().map(|cause| quoted(&cause.to_string())).unwrap_or_default()
+}

@@ -8,7 +8,9 @@ use std::time::Duration;
 use oci_spec::distribution::Reference;
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url, header, redirect};
 
-use super::{Error, Login, Options, content, error::quoted};
+use super::content::{self, Descriptor};
+use super::error::root_cause;
+use super::{Error, Login, Options};
 
 const MAX_REDIRECTS: usize = 10;
 const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
@@ -92,6 +94,22 @@ impl Session {
 
     pub async fn get(&mut self, url: &Url) -> Result<Response, Error> {
         self.request(Action::Get, url).await
+    }
+
+    /// Gets what a descriptor points at, from `manifests` or `blobs`.
+    pub(super) async fn fetch(
+        &mut self,
+        from: &str,
+        wanted: &Descriptor,
+        what: &'static str,
+        limit: usize,
+    ) -> Result<Vec<u8>, Error> {
+        if wanted.size > limit {
+            return Err(Error::TooLarge { what, limit });
+        }
+        let response = self.get(&self.url(&format!("{from}/{}", wanted.digest.as_str()))?).await?;
+        let bytes = content::read(response, what, limit).await?;
+        wanted.digest.verify(what, &bytes).map(|()| bytes)
     }
 
     /// Sends a request, logging in if the registry asks. Any status but a refusal is returned.
@@ -204,12 +222,4 @@ fn unreachable(registry: &str, error: reqwest::Error) -> Error {
         cause += "; it may speak only plain HTTP";
     }
     Error::Unreachable { registry: registry.into(), cause }
-}
-
-/// The innermost cause, and never the address, whose query may be a signature.
-pub(super) fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes =
-        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    causes.last().map(|cause| quoted(&cause.to_string())).unwrap_or_default()
 }

@@ -11,10 +11,11 @@ use super::jobs::{Write, describe};
 use super::node::{Node, SyncState, version};
 use super::refusals::{Finding, is_refusal};
 use super::{Fleet, Lane};
+use crate::ReportError;
 use crate::events::{Cause, Notice, listed, shortened};
 use crate::guards::Key;
 use crate::name::Name;
-use crate::{ReportError, is_transient};
+use crate::transient::is_transient;
 
 /// How long the watch gets to deliver a change that is known to have happened.
 const WATCH_PATIENCE: Duration = Duration::from_secs(5);

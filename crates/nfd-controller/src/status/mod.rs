@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use crate::election::Gate;
 use crate::events::{ASK_AGAIN, Cause, Target};
 use crate::fleet::overview::{ObjectView, Overview};
-use crate::is_transient;
+use crate::transient::is_transient;
 
 /// Someone else's edit of a status is put right this seldom, since it may be another master's.
 const REPAIR_INTERVAL: Duration = Duration::from_secs(60);

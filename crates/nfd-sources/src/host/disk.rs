@@ -12,8 +12,8 @@ use nix::errno::Errno;
 use nix::fcntl::{self, OFlag, OpenHow, ResolveFlag};
 use nix::sys::stat::{self, Mode, SFlag};
 
+use super::entry::{Entry, Kind, Stamp};
 use super::links::{self, relative};
-use super::{Entry, Kind, Stamp};
 
 /// The host's top folders that a pod has as `/host-<name>`.
 const MOUNTS: [&str; 7] = ["boot", "etc", "lib", "proc", "sys", "usr", "var"];

@@ -6,12 +6,12 @@ mod disk;
 #[cfg(not(target_os = "linux"))]
 #[path = "no_disk.rs"]
 mod disk;
+mod entry;
 pub(crate) mod links;
 mod mounts;
 mod tree;
 mod watchdog;
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -19,6 +19,8 @@ use std::str::FromStr;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use self::disk::Disk;
+pub(crate) use self::entry::Stamp;
+pub use self::entry::{Entry, Kind};
 use self::mounts::Sysfs;
 pub(crate) use self::tree::{Node, Tree};
 use self::watchdog::Reads;
@@ -57,35 +59,6 @@ pub struct Host {
 enum Files {
     Disk(Disk),
     Memory(Tree),
-}
-
-/// What a name in a folder stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// A regular file.
-    File,
-    /// A folder.
-    Folder,
-    /// A symbolic link, a device, a FIFO or a socket.
-    Other,
-}
-
-/// A name in a folder.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    /// The name alone.
-    pub name: OsString,
-    /// What it is; links are not followed.
-    pub kind: Kind,
-    pub(crate) inode: u64,
-}
-
-/// Differs when a file was changed or replaced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stamp {
-    pub(crate) kind: Kind,
-    /// Inode, size and times, in a type that holds them on every architecture.
-    version: (i128, i128, [i128; 4]),
 }
 
 impl Host {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Entry, Stamp};
+use super::entry::{Entry, Stamp};
 
 #[derive(Debug)]
 pub(super) enum Disk {}

@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
+use super::entry::{Entry, Kind, Stamp};
 use super::links::{self, relative};
-use super::{Entry, Kind, Stamp};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Node {
