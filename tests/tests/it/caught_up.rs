@@ -7,7 +7,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use nfd_policy::names::PAUSED;
-use nfd_tests::{ControlPlane, Daemon, FEATURES, NODES, RULES, until, until_eq};
+use nfd_tests::{ControlPlane, Daemon, FEATURES, NODES, RULES, stays, until, until_eq};
 use serde_json::json;
 
 /// Waits until the writing master has judged all earlier changes of Nodes, NodeFeatures and rules.
@@ -21,6 +21,15 @@ pub fn until_caught_up(cluster: &ControlPlane) {
     for collection in [RULES, FEATURES, NODES] {
         cluster.delete(&format!("{collection}/{marker}"));
     }
+}
+
+/// Asserts a state from the moment of a change, since a wrong one may pass, and again once the
+/// master has caught up.
+#[track_caller]
+pub fn stays_through_catching_up(cluster: &ControlPlane, what: &str, holds: impl Fn() -> bool) {
+    stays(what, &holds);
+    until_caught_up(cluster);
+    stays(what, holds);
 }
 
 /// What [`until_caught_up_on_nodes`] costs: one for the marker's Node, and one for its NodeFeature.

@@ -37,7 +37,9 @@ pub(super) const VENDORS: [(&str, &[&str]); 18] = [
 pub(super) fn decode(cpuid: &dyn Fn(Leaf) -> Registers) -> Processor {
     let cpu = Cpu::identify(cpuid);
     let flags = cpu.flags();
-    let avx10 = if flags.contains("AVX10") { cpu.leaf((0x24, 0)) } else { None };
+    // Asked for even without the flag, so that a snapshot has it.
+    let avx10_leaf = cpu.leaf((0x24, 0));
+    let avx10 = if flags.contains("AVX10") { avx10_leaf } else { None };
     let stepping = cpu.leaf((1, 0)).map(|version| version[EAX] & 0xf);
     let mut processor = Processor {
         flags: flags.iter().collect(),

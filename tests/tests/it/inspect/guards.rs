@@ -1,8 +1,8 @@
-use nfd_tests::{Cluster, RULES, items, stays, text, until, until_eq, until_some};
+use nfd_tests::{Cluster, RULES, items, text, until, until_eq, until_some};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::caught_up::until_caught_up;
+use crate::caught_up::stays_through_catching_up;
 
 const NODES: [&str; 6] = ["cpu-1", "cpu-2", "cpu-3", "gpu-1", "gpu-2", "gpu-3"];
 
@@ -57,15 +57,17 @@ fn an_eviction_of_most_nodes_is_held_until_the_rule_allows_it() {
     let _restarted = cluster.master().arg("-enable-taints").start();
     let rule = format!("{RULES}/oops");
     cluster.patch(&rule, annotations(ALLOW_EVICTION, Some("example.com/other")));
-    until_caught_up(&cluster);
-    stays("neither a restart nor another key releases it", || tainted(&cluster) == 0);
+    stays_through_catching_up(&cluster, "neither a restart nor another key releases it", || {
+        tainted(&cluster) == 0
+    });
 
     cluster.patch(&rule, annotations(ALLOW_EVICTION, Some("example.com/drain")));
     until_eq(|| tainted(&cluster), 6);
     until_eq(|| ready(&cluster, "oops")["status"].clone(), "True");
     cluster.patch(&rule, annotations(ALLOW_EVICTION, None));
-    until_caught_up(&cluster);
-    stays("a taint that is in place is not new", || tainted(&cluster) == 6);
+    stays_through_catching_up(&cluster, "a taint that is in place is not new", || {
+        tainted(&cluster) == 6
+    });
 }
 
 #[test]
@@ -106,8 +108,9 @@ fn a_paused_node_keeps_an_emergency_edit_until_it_is_resumed() {
         .shows(1, &["1 of 2 nodes would change", "1 node: paused (the node is paused)"]);
     cluster.set_rules("site", rules("2"));
     until_eq(|| cluster.label("other", "seen"), Some("2".to_owned()));
-    until_caught_up(&cluster);
-    stays("nothing is written", || cluster.node("paused")["metadata"] == edited["metadata"]);
+    stays_through_catching_up(&cluster, "nothing is written", || {
+        cluster.node("paused")["metadata"] == edited["metadata"]
+    });
     plugin.run(&["explain", "paused"]).shows(
         0,
         &["Paused: NFD writes nothing", r#"not set: the node is paused; the node has "1""#],

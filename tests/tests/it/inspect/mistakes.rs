@@ -1,10 +1,10 @@
 //! An operator's mistakes, as a status, an Event, a metric, `explain` and `diff` tell of them.
 
-use nfd_tests::{CRDS, NODES, RULES, stays, text, until, until_eq};
+use nfd_tests::{CRDS, NODES, RULES, text, until, until_eq};
 
 use super::guards::{event, ready};
 use super::*;
-use crate::caught_up::until_caught_up;
+use crate::caught_up::stays_through_catching_up;
 
 const GPU_NODES: [&str; 6] = ["gpu-1", "gpu-2", "gpu-3", "gpu-4", "gpu-5", "gpu-6"];
 
@@ -136,8 +136,7 @@ fn the_startup_taint_goes_with_the_first_report_and_again_if_it_comes_back() {
     cluster.add_node("n1");
     taint();
     until_eq(|| master.metric("nfd_master_nodes_unheard"), Some(1.0));
-    until_caught_up(&cluster);
-    stays("it waits", || {
+    stays_through_catching_up(&cluster, "it waits", || {
         cluster.taints("n1").len() == 1 && cluster.label("n1", "cpu-only").is_none()
     });
 

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use nfd_tests::{Cluster, FEATURES, NODES, RULES, items, stays, text, until, until_eq};
+use nfd_tests::{Cluster, FEATURES, NODES, RULES, items, text, until, until_eq};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::caught_up::until_caught_up;
+use crate::caught_up::stays_through_catching_up;
 
 /// All that is on the Nodes but NFD's own annotations: values by node, kind and name.
 type Contents = BTreeMap<[String; 3], String>;
@@ -149,8 +149,9 @@ fn diff_predicts_exactly_what_the_master_does() {
                 None => cluster.delete(&path),
             }
             until_eq(|| contents(&cluster), predicted.clone());
-            until_caught_up(&cluster);
-            stays("the master does no more", || contents(&cluster) == predicted);
+            stays_through_catching_up(&cluster, "the master does no more", || {
+                contents(&cluster) == predicted
+            });
         }
     }
 }

@@ -60,8 +60,9 @@ fn a_rebuilt_machine_inherits_nothing() {
         cluster.delete(&format!("{NODES}/n1"));
         let node = cluster.add_node("n1");
         until_label(&cluster, "n1", "seen", "1");
-        until_caught_up(&cluster);
-        stays("it has no features", || outputs(&cluster, "n1") == ["label ~/seen=1"]);
+        stays_through_catching_up(&cluster, "it has no features", || {
+            outputs(&cluster, "n1") == ["label ~/seen=1"]
+        });
         node["metadata"]["uid"].clone()
     };
 
@@ -224,8 +225,9 @@ fn an_object_that_cannot_be_read_keeps_its_last_good_value() {
         until("the lax schema is in force", || spoil().status == 200);
     }
     until_status(&cluster, "gpu", "Unreadable");
-    until_caught_up(&cluster);
-    stays("the node is untouched", || outputs(&cluster, "n1") == GPU_OUTPUTS);
+    stays_through_catching_up(&cluster, "the node is untouched", || {
+        outputs(&cluster, "n1") == GPU_OUTPUTS
+    });
 
     // A new master has no good value, and so no ground for removing anything.
     drop(master);

@@ -36,7 +36,9 @@ fn a_leader_that_shuts_down_hands_over_to_a_warm_standby() {
 
     let lists = || {
         let requests = standby.user.requests();
-        requests.iter().filter(|one| one.verb == "list" && !one.is_watch_upkeep()).count()
+        // A list by name only asks whether one object is there.
+        let whole = requests.iter().filter(|one| one.verb == "list" && one.name.is_empty());
+        whole.filter(|one| !one.is_watch_upkeep()).count()
     };
     let as_standby = lists();
     assert!(leader.terminate().success());

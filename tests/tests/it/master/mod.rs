@@ -25,8 +25,8 @@ use nfd_tests::{
 use serde_json::{Value, json};
 
 use crate::caught_up::{
-    MARKER_EVALUATIONS, until_another_round, until_caught_up, until_caught_up_on_nodes,
-    until_nodes_judged,
+    MARKER_EVALUATIONS, stays_through_catching_up, until_another_round, until_caught_up,
+    until_caught_up_on_nodes, until_nodes_judged,
 };
 
 /// The start of the keys of NFD's own annotations.
