@@ -103,6 +103,10 @@ impl Fleet {
                     &subject,
                     &shortened(why),
                 ));
+                // Starting over halfway would forget a part of this refusal.
+                if self.refused_elsewhere.weight() + keys.len() > MOST_SUSPECTS {
+                    self.refused_elsewhere.clear();
+                }
                 for key in keys.into_iter().take(MOST_SUSPECTS) {
                     self.refused_elsewhere.insert(key, ());
                 }
