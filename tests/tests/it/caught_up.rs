@@ -13,22 +13,30 @@ use serde_json::json;
 /// Waits until the writing master has judged all earlier changes of Nodes, NodeFeatures and rules.
 #[track_caller]
 pub fn until_caught_up(cluster: &ControlPlane) {
+    until_caught_up_checking(cluster, || {});
+}
+
+#[track_caller]
+fn until_caught_up_checking(cluster: &ControlPlane, check: impl Fn()) {
     let marker = add_marker_node(cluster);
     add_marker_features(cluster, &marker);
     let term = json!({"feature": "marker.name", "matchExpressions": {&marker: {"op": "Exists"}}});
     cluster.add_rules(&marker, json!([{"name": "marker", "matchFeatures": [term]}]));
-    until_eq(|| cluster.get(&format!("{RULES}/{marker}"))["status"]["matchedNodes"].take(), 1);
+    until("the marker's rule has matched", || {
+        check();
+        cluster.get(&format!("{RULES}/{marker}"))["status"]["matchedNodes"] == 1
+    });
     for collection in [RULES, FEATURES, NODES] {
         cluster.delete(&format!("{collection}/{marker}"));
     }
 }
 
-/// Asserts a state from the moment of a change, since a wrong one may pass, and again once the
+/// Asserts a state from the moment of a change, since a wrong one may pass, until after the
 /// master has caught up.
 #[track_caller]
 pub fn stays_through_catching_up(cluster: &ControlPlane, what: &str, holds: impl Fn() -> bool) {
     stays(what, &holds);
-    until_caught_up(cluster);
+    until_caught_up_checking(cluster, || assert!(holds(), "{what}"));
     stays(what, holds);
 }
 
