@@ -38,6 +38,7 @@ mod rules;
 mod setup;
 mod streams;
 mod summary;
+mod suspects;
 #[cfg(test)]
 mod tests;
 mod trials;
@@ -47,7 +48,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use nfd_basics::BoundedCache;
 use nfd_features::{AttributeSet, Pool};
 use nfd_policy::Config;
 
@@ -64,10 +64,11 @@ use self::setup::Setup;
 pub(crate) use self::streams::Stream;
 use self::streams::Streams;
 use self::summary::Summary;
+use self::suspects::Suspects;
 use self::trials::Trials;
 use crate::clock::{Clock, Time};
 use crate::events::Notice;
-use crate::guards::{EvictionGuard, Key, LossGuard, MassLoss, Scope};
+use crate::guards::{EvictionGuard, LossGuard, MassLoss, Scope};
 use crate::metrics::Metrics;
 use crate::name::Name;
 use crate::{ReportError, Settings};
@@ -80,9 +81,6 @@ enum Phase {
     Starting,
     Running,
 }
-
-/// How many refused items are remembered, to be tried first when another node's write is refused.
-const MOST_SUSPECTS: usize = 128;
 
 /// The master's cache and planner.
 ///
@@ -124,7 +122,7 @@ pub struct Fleet {
     /// Since when some watch has not been current.
     blind_since: Option<Instant>,
     /// What the API server has lately refused on some node.
-    refused_elsewhere: BoundedCache<Key, ()>,
+    refused_elsewhere: Suspects,
     /// The API server asked for a pause until then.
     throttled_until: Option<Instant>,
 
@@ -187,7 +185,7 @@ impl Fleet {
             next_expiry: None,
             publishing: Publishing::default(),
             blind_since: None,
-            refused_elsewhere: BoundedCache::new(MOST_SUSPECTS),
+            refused_elsewhere: Suspects::new(),
             throttled_until: None,
             awaiting_answer: BTreeSet::new(),
             trials: Trials::default(),

@@ -6,7 +6,6 @@ use nfd_api::Error;
 use nfd_patcher::{NodeState, Plan};
 use nfd_policy::Kind;
 
-use super::MOST_SUSPECTS;
 use super::jobs::{Write, describe};
 use super::node::{Node, SyncState, version};
 use super::refusals::{Finding, is_refusal};
@@ -91,7 +90,7 @@ impl Fleet {
         let keys = plan.changes.iter().map(|change| Key::new(change.kind, &change.name)).collect();
         let why = error.to_string();
         let is_suspect =
-            |key: &Key| why.contains(key.listed()) || self.refused_elsewhere.get(key).is_some();
+            |key: &Key| why.contains(key.listed()) || self.refused_elsewhere.contains(key);
         match node.refusals.get_or_insert_default().refused(keys, is_suspect, now) {
             Finding::Narrowed => {}
             Finding::Refused(keys) => {
@@ -103,13 +102,7 @@ impl Fleet {
                     &subject,
                     &shortened(why),
                 ));
-                // Starting over halfway would forget a part of this refusal.
-                if self.refused_elsewhere.weight() + keys.len() > MOST_SUSPECTS {
-                    self.refused_elsewhere.clear();
-                }
-                for key in keys.into_iter().take(MOST_SUSPECTS) {
-                    self.refused_elsewhere.insert(key, ());
-                }
+                self.refused_elsewhere.remember(keys);
                 self.answer_report(name, Err(ReportError::Write(error.clone())));
             }
             Finding::Hopeless => return self.on_failure(name, error, now),
